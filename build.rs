@@ -13,6 +13,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         tonic_prost_build::configure()
             .out_dir(output)
             .include_file("mod.rs")
+            // The hub's answers are shown to the caller as they are.
+            .type_attribute(".sluice.hub", r#"#[derive(serde::Serialize)] #[serde(rename_all = "camelCase")]"#)
             .build_transport(false)
             .emit_rerun_if_changed(false)
             .compile_fds(protox::compile(entries(folder)?, [folder])?)?;

@@ -1,0 +1,36 @@
+//! What `sluice doctor` learns about one part of a deployment.
+
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Grade {
+    Ok,
+    Warning,
+    Failed,
+}
+
+/// Never holds a credential.
+#[derive(Clone, Debug, Serialize)]
+pub struct Check {
+    /// Such as `Chronicle: TLS`.
+    pub subject: String,
+    pub grade: Grade,
+    pub detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
+}
+
+impl Check {
+    pub fn ok(subject: impl Into<String>, detail: impl Into<String>) -> Self {
+        Self { subject: subject.into(), grade: Grade::Ok, detail: detail.into(), fix: None }
+    }
+
+    pub fn warning(subject: impl Into<String>, detail: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { grade: Grade::Warning, fix: Some(fix.into()), ..Self::ok(subject, detail) }
+    }
+
+    pub fn failed(subject: impl Into<String>, detail: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { grade: Grade::Failed, ..Self::warning(subject, detail, fix) }
+    }
+}

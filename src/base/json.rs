@@ -1,0 +1,138 @@
+//! JSON that is carried as text, so that stored numbers keep every digit.
+
+use std::fmt;
+
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+
+/// Stored JSON that nests deeper is treated as not parsing, since clients give up near here.
+const MAX_DEPTH: usize = 64;
+
+/// One compact JSON value. Serializing it copies its text.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Json(Box<RawValue>);
+
+impl Json {
+    /// Null for what JSON cannot express, such as a map whose keys are not text.
+    pub fn of(value: &(impl Serialize + ?Sized)) -> Self {
+        to_raw_value(value).map(Self).unwrap_or_default()
+    }
+
+    /// Stored JSON without its white space, or `None` if it does not parse.
+    pub fn parse(text: &str) -> Option<Self> {
+        let valid: &RawValue = serde_json::from_str(text).ok()?;
+        let mut compact = String::with_capacity(text.len());
+        let mut depth = 0_usize;
+        for token in Tokens(valid.get()) {
+            match token {
+                "{" | "[" if depth == MAX_DEPTH => return None,
+                "{" | "[" => depth += 1,
+                "}" | "]" => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            compact.push_str(token);
+        }
+        Some(Self::from_text(compact))
+    }
+
+    pub(super) fn from_text(compact: String) -> Self {
+        RawValue::from_string(compact).map(Self).unwrap_or_default()
+    }
+
+    pub fn as_str(&self) -> &str {
+        self.0.get()
+    }
+
+    pub fn into_string(self) -> String {
+        Box::<str>::from(self.0).into()
+    }
+
+    pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> Option<T> {
+        serde_json::from_str(self.as_str()).ok()
+    }
+
+    /// The properties in their order, if this is an object.
+    pub fn fields(&self) -> Option<Vec<(String, Json)>> {
+        self.decode::<Fields>().map(|fields| fields.0)
+    }
+
+    /// An object with one more property at its end. Any other value stays as it is.
+    #[must_use]
+    pub fn with_field(self, name: &str, value: &impl Serialize) -> Self {
+        let Some(open) = self.as_str().strip_suffix('}') else { return self };
+        let separator = if open == "{" { "" } else { "," };
+        Self::from_text([open, separator, Self::of(name).as_str(), ":", Self::of(value).as_str(), "}"].concat())
+    }
+
+    pub fn object<K: AsRef<str>>(fields: impl IntoIterator<Item = (K, Json)>) -> Self {
+        let fields: Vec<_> =
+            fields.into_iter().map(|(name, value)| format!("{}:{value}", Self::of(name.as_ref()))).collect();
+        Self::from_text(format!("{{{}}}", fields.join(",")))
+    }
+}
+
+impl PartialEq for Json {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_str() == other.as_str()
+    }
+}
+
+impl Eq for Json {}
+
+impl fmt::Display for Json {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.as_str())
+    }
+}
+
+/// The strings, scalars and punctuation of valid JSON.
+pub(super) struct Tokens<'a>(pub &'a str);
+
+impl<'a> Iterator for Tokens<'a> {
+    type Item = &'a str;
+
+    fn next(&mut self) -> Option<&'a str> {
+        let rest = self.0.trim_ascii_start();
+        let mut bytes = rest.bytes();
+        let length = match bytes.next()? {
+            b'{' | b'}' | b'[' | b']' | b':' | b',' => 1,
+            b'"' => {
+                let mut escaped = false;
+                2 + bytes.position(|byte| {
+                    let closes = byte == b'"' && !escaped;
+                    escaped = byte == b'\\' && !escaped;
+                    closes
+                })?
+            }
+            _ => 1 + bytes.take_while(|byte| !matches!(byte, b',' | b'}' | b']' | ..=b' ')).count(),
+        };
+        let (token, rest) = rest.split_at_checked(length)?;
+        self.0 = rest;
+        Some(token)
+    }
+}
+
+struct Fields(Vec<(String, Json)>);
+
+impl<'de> Deserialize<'de> for Fields {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Fields {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(field) = map.next_entry()? {
+            self.0.push(field);
+        }
+        Ok(self)
+    }
+}

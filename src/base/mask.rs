@@ -1,0 +1,99 @@
+//! Masks credentials inside stored text, and keeps the text around them.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+/// What stands in place of a credential.
+pub const MASK: &str = "[masked]";
+
+/// A name that ends in one of these, ignoring case and punctuation, names a credential.
+const SECRET_ENDINGS: [&str; 19] = [
+    "password",
+    "passwd",
+    "pwd",
+    "passphrase",
+    "secret",
+    "token",
+    "api key",
+    "access key",
+    "account key",
+    "secret key",
+    "private key",
+    "license key",
+    "signing key",
+    "subscription key",
+    "access signature",
+    "credential",
+    "credentials",
+    "authorization",
+    "cookie",
+];
+
+/// Each pattern's one group is the credential.
+static CREDENTIALS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let name = SECRET_ENDINGS.join("|").replace(' ', "[ _.-]?");
+    let assigned = r#"\\?["']?[ \t]*(?:=>|[:=])[ \t]*"#;
+    let patterns = [
+        r"(-----BEGIN [A-Z ]*PRIVATE KEY-----(?su:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$))".to_owned(),
+        r#"://(?u:[^ \t\r\n/:"']*):((?u:[^ \t\r\n"']+))@"#.to_owned(),
+        format!(r#"(?:{name}){assigned}(?:\\"((?u:.*?))\\"|"((?u:[^"\\]|\\.|"")*)"|'((?u:[^']|'')*)')"#),
+        format!(r#"(?:authorization|cookie){assigned}((?u:[^\r\n]+))"#),
+        // In a connection string a value runs to the semicolon, spaces and all.
+        format!(r#"(?:{name})=((?u:[^;=\r\n]+));"#),
+        format!(r#"(?:{name}|[?&]sig){assigned}((?:bearer |basic )?(?u:[^ \t\r\n;]+))"#),
+        r"\b(?:bearer|basic)[ \t]+([a-z0-9._~+/=-]*[0-9=_~+][a-z0-9._~+/=-]*|[a-z0-9./-]{20,})".to_owned(),
+        r"\b((?-i:eyJ)[a-z0-9_-]{8,}\.[a-z0-9_-]{8,}\.[a-z0-9_-]*)".to_owned(),
+    ];
+    Regex::new(&format!("(?i-u){}", patterns.join("|"))).ok()
+});
+
+pub fn credentials(text: &str) -> Cow<'_, str> {
+    if !may_hold_one(text) {
+        return text.into();
+    }
+    let Some(pattern) = &*CREDENTIALS else { return MASK.into() };
+    pattern.replace_all(text, |found: &Captures<'_>| {
+        let whole = found.get_match();
+        let secret = found.iter().skip(1).flatten().next().unwrap_or(whole);
+        let part = |range| text.get(range).unwrap_or_default();
+        [part(whole.start()..secret.start()), MASK, part(secret.end()..whole.end())].concat()
+    })
+}
+
+/// Whether a header or setting of this name holds a credential.
+pub fn is_secret_name(name: &str) -> bool {
+    let backwards = |name: &str| {
+        name.bytes().rev().filter(u8::is_ascii_alphabetic).map(|byte| byte.to_ascii_lowercase()).collect::<Vec<_>>()
+    };
+    let name = backwards(name);
+    SECRET_ENDINGS.iter().any(|ending| name.starts_with(&backwards(ending)))
+}
+
+/// The value of a header or setting, masked whole if its name says so.
+pub fn named<'a>(name: &str, value: &'a str) -> Cow<'a, str> {
+    if is_secret_name(name) { MASK.into() } else { credentials(value) }
+}
+
+/// Most text has none of these, which spares a process the cost of building the pattern.
+fn may_hold_one(text: &str) -> bool {
+    const HINTS: [&str; 14] = [
+        "pass",
+        "pwd",
+        "secret",
+        "token",
+        "key",
+        "sig",
+        "credential",
+        "authorization",
+        "cookie",
+        "bearer",
+        "basic",
+        "eyj",
+        "@",
+        "-----",
+    ];
+    let text = text.to_ascii_lowercase();
+    HINTS.iter().any(|hint| text.contains(hint))
+}

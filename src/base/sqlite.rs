@@ -1,0 +1,74 @@
+//! SQLite files that are private to the user, versioned, and safe to share between processes.
+
+use std::fs::{DirBuilder, OpenOptions};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+
+use super::{Failure, Result};
+
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Opens or creates the file and its folder, and runs the migrations that it has not had.
+/// A released migration never changes: add another. Commits survive a killed process; set
+/// `synchronous` to `FULL` for those that must survive a power cut.
+pub fn open(path: &Path, migrations: &[&str]) -> Result<Connection> {
+    create_private(path).map_err(|error| Failure::unavailable(format!("the state folder is not writable: {error}")))?;
+    let mut connection = Connection::open(path)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    use_write_ahead_log(&connection)?;
+    connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -512")?;
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let version: u32 = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    let pending = migrations.get(version as usize..);
+    let pending =
+        pending.ok_or_else(|| Failure::unavailable("the stored state is from a newer Sluice; upgrade this one"))?;
+    for (migration, version) in pending.iter().zip(version + 1..) {
+        transaction.execute_batch(migration)?;
+        transaction.pragma_update(None, "user_version", version)?;
+    }
+    transaction.commit()?;
+    Ok(connection)
+}
+
+/// SQLite does not wait for the lock that this takes, so processes that start together must.
+fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
+    let started = Instant::now();
+    loop {
+        match connection.pragma_update(None, "journal_mode", "WAL") {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && started.elapsed() < BUSY_TIMEOUT =>
+            {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+            result => return result,
+        }
+    }
+}
+
+/// Creates a folder, and its parents, that only the user can enter.
+pub fn create_private_folder(path: &Path) -> std::io::Result<()> {
+    let mut folder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+    folder.recursive(true).create(path)
+}
+
+fn create_private(path: &Path) -> std::io::Result<()> {
+    path.parent().map(create_private_folder).transpose()?;
+    let mut file = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut file, 0o600);
+    // Closing any handle to a database drops the process's locks on it, so an existing one is not opened.
+    match file.write(true).create_new(true).open(path) {
+        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
+    }
+}
+
+impl From<rusqlite::Error> for Failure {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::unavailable(format!("the stored state cannot be used: {error}"))
+    }
+}

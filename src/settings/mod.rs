@@ -1,0 +1,58 @@
+//! From the file, the environment and the flags to typed settings.
+
+pub mod chronicle;
+mod fault;
+pub mod file;
+pub mod fleet;
+mod layers;
+mod rules;
+mod section;
+mod server;
+pub mod services;
+mod sources;
+pub mod traces;
+
+pub use fault::{Fault, Faults, SECTION};
+pub use layers::Origin;
+pub use rules::{
+    Approval, Approver, Authorization, Capability, Grant, Limits, Profile, Reach, ReadGrant, Rules, Token,
+};
+pub use section::Section;
+pub use server::{HttpSettings, StateSettings};
+pub use sources::Sources;
+
+/// Everything but `rules` is fixed at start.
+#[derive(Debug)]
+pub struct Settings {
+    pub rules: Rules,
+    pub state: StateSettings,
+    pub http: HttpSettings,
+    pub chronicle: chronicle::ChronicleSettings,
+    pub services: Vec<(String, services::ServiceSettings)>,
+    pub fleet: Option<fleet::FleetSettings>,
+    pub traces: traces::TraceSettings,
+    pub warnings: Vec<Fault>,
+    /// Where each setting that was given came from, by its path.
+    pub origins: Vec<(String, Origin)>,
+}
+
+impl Settings {
+    fn read(root: &mut Section<'_>) -> Self {
+        Self {
+            rules: Rules::read(root),
+            state: StateSettings::read(root),
+            http: root.section("Http", HttpSettings::read).unwrap_or_default(),
+            chronicle: chronicle::ChronicleSettings::read(root),
+            services: root.named("Services", services::ServiceSettings::read),
+            fleet: root.section("Fleet", fleet::FleetSettings::read).flatten(),
+            traces: root.section("Traces", traces::TraceSettings::read).unwrap_or_default(),
+            warnings: Vec::new(),
+            origins: Vec::new(),
+        }
+    }
+
+    /// With none of these, Chronicle is looked for in its usual places.
+    pub fn names_another_backend_than_chronicle(&self) -> bool {
+        !self.services.is_empty() || self.fleet.is_some() || self.traces.is_configured()
+    }
+}

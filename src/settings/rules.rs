@@ -1,0 +1,275 @@
+//! The settings that are read again on every call: the policy and the limits.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Section;
+use crate::base::clock::Timestamp;
+use crate::base::redact::Redaction;
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+pub enum Profile {
+    #[default]
+    ReadOnly,
+    Mutation,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Rules {
+    pub profile: Profile,
+    pub authorization: Authorization,
+    pub limits: Limits,
+    pub redaction: Redaction,
+}
+
+/// The policy as it is written. Whether it makes sense is for `policy` to say.
+#[derive(Clone, Debug, Default)]
+pub struct Authorization {
+    pub principal: Option<String>,
+    pub expires_at: Option<Timestamp>,
+    pub revoked: Vec<String>,
+    pub grants: Vec<Grant>,
+    /// `None` leaves business data open.
+    pub reads: Option<Vec<ReadGrant>>,
+    pub approvers: Vec<Approver>,
+    pub tokens: Vec<Token>,
+}
+
+/// Whom a grant is for, and where it holds.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reach {
+    /// The grant's place in the settings, such as `Authorization:Grants:0`.
+    #[serde(skip)]
+    pub path: String,
+    #[serde(skip)]
+    pub principal: String,
+    pub event_store: String,
+    pub namespace: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Grant {
+    pub reach: Reach,
+    pub operations: Vec<String>,
+    pub targets: Vec<String>,
+    pub max_targets: Option<u64>,
+    pub expires_at: Option<Timestamp>,
+    pub approval: Option<Approval>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumString, strum::VariantNames)]
+pub enum Approval {
+    Required,
+    None,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ReadGrant {
+    #[serde(flatten)]
+    pub reach: Reach,
+    pub capabilities: Vec<Capability>,
+}
+
+/// A kind of business data.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames, strum::VariantArray,
+)]
+pub enum Capability {
+    /// Event content.
+    #[strum(serialize = "mcp.events.query")]
+    Events,
+    /// Documents and read model instances.
+    #[strum(serialize = "mcp.documents.read")]
+    Documents,
+    /// Dead letters and exception text.
+    #[strum(serialize = "mcp.dlq.read")]
+    DeadLetters,
+    #[strum(serialize = "mcp.projection.step")]
+    ProjectionSteps,
+    #[strum(serialize = "mcp.sql.query")]
+    Sql,
+    /// Traces and sampled telemetry.
+    #[strum(serialize = "mcp.traces.read")]
+    Traces,
+}
+
+impl Serialize for Capability {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Approver {
+    pub name: String,
+    pub key: ssh_key::PublicKey,
+}
+
+/// A bearer token for HTTP, by its digest.
+#[derive(Clone, Debug)]
+pub struct Token {
+    pub principal: String,
+    pub sha256: String,
+    pub expires_at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Limits {
+    pub reads_per_minute: u32,
+    pub changes_per_minute: u32,
+    pub max_targets: u64,
+    pub max_answer_bytes: usize,
+}
+
+impl Limits {
+    pub const WINDOW: Duration = Duration::from_secs(60);
+
+    fn read(section: &mut Section<'_>) -> Self {
+        let default = Self::default();
+        Self {
+            reads_per_minute: section.number("ReadsPerMinute", 1..=u32::MAX).unwrap_or(default.reads_per_minute),
+            changes_per_minute: section.number("ChangesPerMinute", 1..=u32::MAX).unwrap_or(default.changes_per_minute),
+            max_targets: max_targets(section).unwrap_or(default.max_targets),
+            max_answer_bytes: section.number("MaxAnswerBytes", 4_000..=100_000_000).unwrap_or(default.max_answer_bytes),
+        }
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { reads_per_minute: 600, changes_per_minute: 30, max_targets: 10, max_answer_bytes: 40_000 }
+    }
+}
+
+impl Rules {
+    pub(super) fn read(root: &mut Section<'_>) -> Self {
+        Self {
+            profile: root.choice("Profile").unwrap_or_default(),
+            authorization: root.section("Authorization", Authorization::read).unwrap_or_default(),
+            limits: root.section("Limits", Limits::read).unwrap_or_default(),
+            redaction: Redaction::new(root.texts("Redact")),
+        }
+    }
+}
+
+impl Authorization {
+    fn read(section: &mut Section<'_>) -> Self {
+        Self {
+            principal: section.text("Principal"),
+            expires_at: section.time("ExpiresAt"),
+            revoked: section.texts("RevokedPrincipals"),
+            grants: section.list("Grants", Grant::read).unwrap_or_default(),
+            reads: section.list("Reads", ReadGrant::read),
+            approvers: section.list("Approvers", Approver::read).into_iter().flatten().flatten().collect(),
+            tokens: section.list("Tokens", Token::read).into_iter().flatten().flatten().collect(),
+        }
+    }
+}
+
+impl Reach {
+    fn read(section: &mut Section<'_>) -> Self {
+        Self {
+            path: section.path().to_owned(),
+            principal: section.text("Principal").unwrap_or_default(),
+            event_store: section.text("EventStore").unwrap_or_default(),
+            namespace: section.text("Namespace").unwrap_or_default(),
+        }
+    }
+
+    /// The keys that are blank, which none may be.
+    pub fn blanks(&self) -> impl Iterator<Item = &'static str> {
+        let fields =
+            [("Principal", &self.principal), ("EventStore", &self.event_store), ("Namespace", &self.namespace)];
+        fields.into_iter().filter(|(_, value)| value.is_empty()).map(|(key, _)| key)
+    }
+}
+
+impl Grant {
+    fn read(section: &mut Section<'_>) -> Self {
+        Self {
+            reach: Reach::read(section),
+            operations: section.texts("Operations"),
+            targets: section.texts("Targets"),
+            max_targets: max_targets(section),
+            expires_at: section.time("ExpiresAt"),
+            approval: section.choice("Approval"),
+        }
+    }
+}
+
+impl ReadGrant {
+    fn read(section: &mut Section<'_>) -> Self {
+        let reach = Reach::read(section);
+        reach.blanks().for_each(|key| section.fault(key, "is required"));
+        let capabilities: Result<_, _> = section.texts("Capabilities").iter().map(|name| name.parse()).collect();
+        if capabilities.is_err() {
+            let known = <Capability as strum::VariantNames>::VARIANTS.join(", ");
+            section.fault("Capabilities", format!("may hold only {known}"));
+        }
+        Self { reach, capabilities: capabilities.unwrap_or_default() }
+    }
+}
+
+impl Approver {
+    fn read(section: &mut Section<'_>) -> Option<Self> {
+        use ssh_key::{Algorithm, EcdsaCurve};
+        let name = required(section, "Name", |section, key| section.text(key));
+        let key = required(section, "PublicKey", |section, key| {
+            section.parsed(key, |text| {
+                let key =
+                    ssh_key::PublicKey::from_openssh(text).map_err(|_| "is not the line of an OpenSSH .pub file")?;
+                match key.algorithm() {
+                    Algorithm::Ed25519
+                    | Algorithm::SkEd25519
+                    | Algorithm::SkEcdsaSha2NistP256
+                    | Algorithm::Ecdsa { curve: EcdsaCurve::NistP256 } => Ok(key),
+                    _ => Err("must be an Ed25519 or ECDSA P-256 key, plain or hardware-backed"),
+                }
+            })
+        });
+        Some(Self { name: name?, key: key? })
+    }
+}
+
+impl Token {
+    fn read(section: &mut Section<'_>) -> Option<Self> {
+        let digest = |text: &str| match hex::decode(text) {
+            Ok(bytes) if bytes.len() == 32 => Ok(hex::encode(bytes)),
+            _ => Err("must be 64 hex digits, as `sluice token new` writes them"),
+        };
+        let principal = required(section, "Principal", |section, key| section.text(key));
+        let sha256 = required(section, "Sha256", |section, key| section.parsed(key, digest));
+        let expires_at = required(section, "ExpiresAt", |section, key| section.time(key));
+        Some(Self { principal: principal?, sha256: sha256?, expires_at: expires_at? })
+    }
+}
+
+fn max_targets(section: &mut Section<'_>) -> Option<u64> {
+    section.number("MaxTargets", 1..=1_000_000_000)
+}
+
+fn required<T>(
+    section: &mut Section<'_>,
+    key: &'static str,
+    read: impl FnOnce(&mut Section<'_>, &'static str) -> Option<T>,
+) -> Option<T> {
+    if section.text(key).is_none() {
+        section.fault(key, "is required");
+    }
+    read(section, key)
+}
