@@ -1,0 +1,89 @@
+//! The policy as the file has it at this moment.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::base::bound::Bound;
+use crate::base::{Code, Result};
+use crate::policy::Policy;
+use crate::settings::{Fault, Limits, Sources};
+
+type FileBytes = Result<Option<Vec<u8>>, Fault>;
+
+/// Reads the file on every call, and parses it again only if its bytes changed.
+pub struct LivePolicy {
+    sources: Sources,
+    operations: Vec<&'static str>,
+    latest: Mutex<(FileBytes, Arc<Reading>)>,
+}
+
+/// What one version of the file means.
+#[derive(Debug)]
+pub struct Reading {
+    /// Of the last file that could be read. While the file is broken it only restricts, and names the caller in the audit.
+    last_good: Arc<Policy>,
+    is_broken: bool,
+}
+
+impl Reading {
+    pub fn policy(&self) -> Result<&Policy> {
+        if self.is_broken { Err(Code::PolicyInvalid.into()) } else { Ok(&self.last_good) }
+    }
+
+    pub(super) fn last_good(&self) -> &Policy {
+        &self.last_good
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.last_good.rules().limits
+    }
+
+    pub fn bound(&self) -> Bound {
+        Bound::new(self.limits().max_answer_bytes, self.last_good.rules().redaction.clone())
+    }
+}
+
+impl LivePolicy {
+    /// `policy` is what `sources` gave at start, when the file had `file_bytes`.
+    pub fn new(sources: Sources, operations: Vec<&'static str>, file_bytes: Option<Vec<u8>>, policy: Policy) -> Self {
+        let reading = Reading { last_good: policy.into(), is_broken: false };
+        Self { sources, operations, latest: Mutex::new((Ok(file_bytes), reading.into())) }
+    }
+
+    pub fn file(&self) -> Option<&Path> {
+        self.sources.file()
+    }
+
+    pub fn read(&self) -> Arc<Reading> {
+        let mut latest = self.latest.lock();
+        let bytes = self.sources.read_file();
+        if bytes != latest.0 {
+            // A read that overlapped a save could join the start of one version to the end of another.
+            let bytes = if bytes == self.sources.read_file() { bytes } else { Err(Fault::of_file("is being written")) };
+            let reading = self.interpret(&bytes, &latest.1);
+            *latest = (bytes, reading.into());
+        }
+        latest.1.clone()
+    }
+
+    fn interpret(&self, bytes: &FileBytes, previous: &Reading) -> Reading {
+        match bytes.as_ref().map_err(|fault| fault.clone().into()).and_then(|bytes| self.sources.bind(bytes.as_deref()))
+        {
+            Ok(settings) => {
+                let policy = Policy::new(settings.rules, &self.operations);
+                match policy.malformed() {
+                    [] => tracing::info!("the settings file changed, and its policy is in force"),
+                    faults => faults.iter().for_each(|fault| tracing::error!("every change is denied: {fault}")),
+                }
+                settings.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+                Reading { last_good: policy.into(), is_broken: false }
+            }
+            Err(faults) => {
+                faults.0.iter().for_each(|fault| tracing::error!("changes and business data are denied: {fault}"));
+                Reading { last_good: previous.last_good.clone(), is_broken: true }
+            }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! What is stored between calls: the audit trail, proposals, budgets and marks on alerts.
+
+mod alert_marks;
+pub mod audit;
+mod budgets;
+mod journal;
+pub mod proposals;
+pub mod servers;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rusqlite::{Connection, Transaction, TransactionBehavior};
+
+pub use journal::Journal;
+
+use crate::base::{Failure, Result, sqlite};
+use crate::settings::StateSettings;
+
+pub const FILE_NAME: &str = "sluice.db";
+
+const MIGRATIONS: &[&str] = &["
+    CREATE TABLE audit (sequence INTEGER PRIMARY KEY, record TEXT NOT NULL, hash TEXT NOT NULL) STRICT;
+    CREATE TABLE audit_ends (name TEXT PRIMARY KEY, sequence INTEGER NOT NULL, hash TEXT NOT NULL) STRICT;
+    INSERT INTO audit_ends VALUES ('pruned', 0, ''), ('head', 0, '');
+    CREATE TABLE changes (principal TEXT NOT NULL, at_millis INTEGER NOT NULL) STRICT;
+    CREATE INDEX changes_by_principal ON changes (principal, at_millis);
+    CREATE TABLE proposals (
+        id TEXT PRIMARY KEY, document TEXT NOT NULL, expires_millis INTEGER NOT NULL, status TEXT NOT NULL,
+        signature TEXT, note TEXT
+    ) STRICT;
+    CREATE TABLE alert_marks (id TEXT PRIMARY KEY, mark TEXT NOT NULL, at_millis INTEGER NOT NULL) STRICT;
+"];
+
+/// The state folder's database, opened on first use. Its methods block.
+#[derive(Clone)]
+pub struct State(Arc<Shared>);
+
+struct Shared {
+    settings: StateSettings,
+    connection: Mutex<Option<Connection>>,
+}
+
+/// What a commit must survive.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Durability {
+    Crash,
+    PowerCut,
+}
+
+impl State {
+    pub fn new(settings: StateSettings) -> Self {
+        Self(Arc::new(Shared { settings, connection: Mutex::default() }))
+    }
+
+    pub fn directory(&self) -> Result<&Path> {
+        self.0
+            .settings
+            .directory
+            .as_deref()
+            .ok_or_else(|| Failure::unavailable("there is no home folder for the state; set StateDirectory"))
+    }
+
+    /// Fails unless the database can be written.
+    pub fn check(&self) -> Result<()> {
+        self.write(Durability::Crash, |transaction| {
+            Ok(transaction.execute("UPDATE audit_ends SET hash = hash", []).map(drop)?)
+        })
+    }
+
+    /// Runs `work` where its blocking holds up no other call.
+    pub async fn offload<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let state = self.clone();
+        tokio::task::spawn_blocking(move || work(&state))
+            .await
+            .map_err(|_| Failure::unavailable("the server is stopping"))?
+    }
+
+    fn read<T>(&self, work: impl FnOnce(&Transaction<'_>) -> Result<T>) -> Result<T> {
+        self.with_connection(|connection| work(&connection.transaction()?))
+    }
+
+    fn write<T>(&self, durability: Durability, work: impl FnOnce(&Transaction<'_>) -> Result<T>) -> Result<T> {
+        self.with_connection(|connection| {
+            let synchronous = if durability == Durability::PowerCut { "FULL" } else { "NORMAL" };
+            connection.pragma_update(None, "synchronous", synchronous)?;
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let value = work(&transaction)?;
+            transaction.commit()?;
+            Ok(value)
+        })
+    }
+
+    fn with_connection<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+        let mut slot = self.0.connection.lock();
+        let path = self.directory()?.join(FILE_NAME);
+        // Writes to a deleted file would succeed, and be lost.
+        slot.take_if(|_| !path.exists());
+        let connection = match slot.take() {
+            Some(connection) => connection,
+            None => sqlite::open(&path, MIGRATIONS)?,
+        };
+        work(slot.insert(connection))
+    }
+}
