@@ -1,1 +1,32 @@
-fn main(){}
+//! Benchmarks of the real binary. `cargo bench` runs them all, and `cargo bench -- NAME` one.
+#![allow(
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::string_slice,
+    clippy::unwrap_used,
+    reason = "a benchmark fails by panicking"
+)]
+
+mod chronicle;
+mod core;
+mod critter;
+mod fleet;
+pub mod measure;
+#[path = "../../tests/sluice/support/mod.rs"]
+pub mod support;
+
+const SCENARIOS: [(&str, fn()); 4] =
+    [("core", core::run), ("chronicle", chronicle::run), ("services", critter::run), ("fleet", fleet::run)];
+
+fn main() {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let known = SCENARIOS.map(|(name, _)| name);
+    assert!(wanted.iter().all(|name| known.contains(&name.as_str())), "the benchmarks are {known:?}");
+    for (name, run) in
+        SCENARIOS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
+    {
+        println!("\n## {name}");
+        run();
+    }
+}

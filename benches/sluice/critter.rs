@@ -1,0 +1,3 @@
+//! Benchmark.
+
+pub fn run() {}

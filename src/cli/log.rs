@@ -1,0 +1,60 @@
+//! The log, on stderr. A client that does not read it loses lines, but holds up no call.
+
+use std::io::{self, Write};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use tracing::level_filters::LevelFilter;
+use tracing_appender::non_blocking::{NonBlocking, NonBlockingBuilder};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+const MAX_WAITING_LINES: usize = 1024;
+/// Queued after the last line, and never written.
+const END: &[u8] = b"\0";
+
+pub struct Log {
+    queue: NonBlocking,
+    drained: mpsc::Receiver<()>,
+}
+
+pub fn start(level: LevelFilter) -> Log {
+    let (at_end, drained) = mpsc::channel();
+    let (queue, guard) =
+        NonBlockingBuilder::default().buffered_lines_limit(MAX_WAITING_LINES).finish(Stderr { at_end });
+    // Dropped while the queue is full, the guard would complain on stdout.
+    std::mem::forget(guard);
+    // Libraries log arguments, headers and statements at their lower levels.
+    let ours = Targets::new().with_target("sluice", level);
+    tracing_subscriber::registry()
+        .with(tracing_subscriber::fmt::layer().with_target(false).with_writer(queue.clone()))
+        .with(ours)
+        .init();
+    Log { queue, drained }
+}
+
+impl Log {
+    pub fn finish(mut self) {
+        self.queue.write_all(END).ok();
+        self.drained.recv_timeout(Duration::from_millis(200)).ok();
+    }
+}
+
+struct Stderr {
+    at_end: mpsc::Sender<()>,
+}
+
+impl Write for Stderr {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        if line == END {
+            self.at_end.send(()).ok();
+        } else {
+            io::stderr().write_all(line).ok();
+        }
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

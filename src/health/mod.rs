@@ -1,0 +1,1 @@
+//! Verdicts from plain data, the same for every backend. No I/O.

@@ -1,0 +1,89 @@
+//! JSON-RPC messages as lines of text.
+
+use rmcp::ErrorData;
+use rmcp::model::{
+    CallToolResult, ClientJsonRpcMessage, JsonRpcVersion2_0, RequestId, ServerJsonRpcMessage, ServerResult,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+pub(super) const MAX_REQUEST_BYTES: usize = 4 << 20;
+
+/// The message, or else the error to reply with, so that no caller is left waiting.
+pub(super) fn decode(line: &[u8]) -> Result<ClientJsonRpcMessage, Box<ServerJsonRpcMessage>> {
+    let error = if line.len() > MAX_REQUEST_BYTES {
+        ErrorData::invalid_request("The request is larger than 4 MiB.", None)
+    } else {
+        match serde_json::from_slice(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line)) {
+            Ok(message) => return Ok(message),
+            Err(error) if error.is_data() => ErrorData::invalid_request("That is not a JSON-RPC message of MCP.", None),
+            Err(error) => ErrorData::parse_error(format!("The request cannot be read: {error}."), None),
+        }
+    };
+    Err(ServerJsonRpcMessage::error(error, salvage_id(line)).into())
+}
+
+/// The id of a request that is unusable, if it can be read before the flaw.
+fn salvage_id(line: &[u8]) -> Option<RequestId> {
+    use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
+
+    struct IdFinder<'a>(&'a mut Option<RequestId>);
+
+    impl<'de> Visitor<'de> for IdFinder<'_> {
+        type Value = ();
+
+        fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            formatter.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
+            while let Some(name) = fields.next_key::<String>()? {
+                if name == "id" {
+                    *self.0 = fields.next_value()?
+                } else {
+                    fields.next_value::<IgnoredAny>()?;
+                }
+            }
+            Ok(())
+        }
+    }
+
+    let mut id = None;
+    serde_json::Deserializer::from_slice(line).deserialize_map(IdFinder(&mut id)).ok();
+    id
+}
+
+pub(super) fn encode(message: &ServerJsonRpcMessage) -> serde_json::Result<Vec<u8>> {
+    #[derive(Serialize)]
+    struct Response<'a> {
+        jsonrpc: JsonRpcVersion2_0,
+        id: &'a RequestId,
+        result: Structured<'a>,
+    }
+
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Structured<'a> {
+        #[serde(flatten)]
+        result: &'a CallToolResult,
+        structured_content: &'a RawValue,
+    }
+
+    if let ServerJsonRpcMessage::Response(response) = message
+        && let ServerResult::CallToolResult(result) = &response.result
+        && let Some(block) = result.content.first().and_then(|block| block.as_text())
+    {
+        let structured_content = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(&block.text))?;
+        let mut line = Vec::with_capacity(block.text.len() * 5 / 2 + 256);
+        serde_json::to_writer(
+            &mut line,
+            &Response {
+                jsonrpc: JsonRpcVersion2_0,
+                id: &response.id,
+                result: Structured { result, structured_content },
+            },
+        )?;
+        return Ok(line);
+    }
+    serde_json::to_vec(message)
+}

@@ -1,0 +1,7 @@
+//! MCP, through rmcp: what a client is told, and the transports that carry it.
+
+mod handler;
+mod lines;
+pub mod stdio;
+
+pub use handler::Handler;

@@ -1,0 +1,1 @@
+//! The OpenTelemetry messages that the hub and the trace client share.

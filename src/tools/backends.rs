@@ -1,0 +1,73 @@
+//! The systems that this process was pointed at. Nothing connects until a tool asks.
+
+use futures_util::future::OptionFuture;
+
+use super::Toolset;
+use crate::base::doctor::Check;
+use crate::base::{Failure, Result};
+use crate::chronicle::Chronicle;
+use crate::critter::Services;
+use crate::fleet::Fleet;
+use crate::settings::{Faults, Settings};
+use crate::traces::Traces;
+
+pub struct Backends {
+    chronicle: Option<Chronicle>,
+    services: Services,
+    fleet: Option<Fleet>,
+    traces: Option<Traces>,
+}
+
+impl Backends {
+    /// Reports the faults of all backends at once.
+    pub fn new(settings: &Settings) -> Result<Self, Faults> {
+        match (Chronicle::new(settings), Services::new(settings), Fleet::new(settings), Traces::new(settings)) {
+            (Ok(chronicle), Ok(services), Ok(fleet), Ok(traces)) => Ok(Self { chronicle, services, fleet, traces }),
+            (chronicle, services, fleet, traces) => {
+                let faults = [chronicle.err(), services.err(), fleet.err(), traces.err()];
+                Err(Faults(faults.into_iter().flatten().flat_map(|faults| faults.0).collect()))
+            }
+        }
+    }
+
+    pub fn chronicle(&self) -> Result<&Chronicle> {
+        self.chronicle.as_ref().ok_or_else(|| not_configured("Chronicle", "ConnectionString"))
+    }
+
+    /// The Marten and Wolverine services, of which there may be none.
+    pub fn services(&self) -> &Services {
+        &self.services
+    }
+
+    pub fn fleet(&self) -> Result<&Fleet> {
+        self.fleet.as_ref().ok_or_else(|| not_configured("collector fleet", "Fleet:Address"))
+    }
+
+    pub fn traces(&self) -> Result<&Traces> {
+        self.traces.as_ref().ok_or_else(|| not_configured("trace store", "Traces:Address"))
+    }
+
+    pub fn toolsets(&self) -> impl Iterator<Item = Toolset> {
+        let configured = [
+            (Toolset::Chronicle, self.chronicle.is_some()),
+            (Toolset::Services, !self.services.is_empty()),
+            (Toolset::Fleet, self.fleet.is_some()),
+            (Toolset::Traces, self.traces.is_some()),
+        ];
+        configured.into_iter().filter_map(|(toolset, is_configured)| is_configured.then_some(toolset))
+    }
+
+    pub async fn doctor(&self) -> Vec<Check> {
+        let (chronicle, services, fleet, traces) = tokio::join!(
+            OptionFuture::from(self.chronicle.as_ref().map(Chronicle::doctor)),
+            self.services.doctor(),
+            OptionFuture::from(self.fleet.as_ref().map(Fleet::doctor)),
+            OptionFuture::from(self.traces.as_ref().map(Traces::doctor)),
+        );
+        [chronicle, Some(services), fleet, traces].into_iter().flatten().flatten().collect()
+    }
+}
+
+fn not_configured(backend: &str, setting: &str) -> Failure {
+    Failure::unsupported(format!("No {backend} is configured. The operator can set {setting}."))
+}

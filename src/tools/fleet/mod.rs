@@ -1,0 +1,7 @@
+//! Collector fleets.
+
+use super::Tool;
+
+pub(super) fn tools() -> Vec<Tool> {
+    Vec::new()
+}

@@ -1,0 +1,141 @@
+//! The tools that one server offers, and the way from a request to its reply.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use super::carry_out::{self, as_bad_request};
+use super::schema::DRY_RUN;
+use super::tool::Kind;
+use super::{Backends, Call, ProgressSink, Tool, Toolset, arguments, catalogue};
+use crate::base::{Code, Failure, Json, Result, names};
+use crate::gate::{Gate, Mode};
+use crate::policy::Caller;
+use crate::settings::Profile;
+
+/// More calls than this wait their turn, so that a flood neither swamps a backend nor fills memory with replies.
+const MAX_RUNNING: usize = 32;
+
+pub struct Toolbox {
+    gate: Arc<Gate>,
+    backends: Backends,
+    offered: Vec<&'static Tool>,
+    turns: Semaphore,
+}
+
+pub struct Request<'a> {
+    pub caller: &'a Caller,
+    /// The name that the caller's program gives itself.
+    pub client: &'a str,
+    pub tool: &'a str,
+    pub arguments: Map<String, Value>,
+    pub progress: Option<ProgressSink<'a>>,
+    pub cancellation: &'a CancellationToken,
+}
+
+pub enum Reply {
+    Answer(Json),
+    Failed { code: Code, answer: Json },
+    NotOffered(Failure),
+    Cancelled,
+}
+
+impl Toolbox {
+    /// Offers the toolsets of the configured backends, and `extra` ones.
+    pub fn new(gate: Gate, backends: Backends, extra: &[Toolset]) -> Self {
+        let may_change = gate.started_as() == Profile::Mutation;
+        let mut toolsets: Vec<_> = backends.toolsets().chain([Toolset::Core]).chain(extra.iter().copied()).collect();
+        toolsets.extend(may_change.then_some(Toolset::Approvals));
+        let is_offered = |tool: &&Tool| {
+            (may_change || tool.is_read_only()) && tool.toolsets().iter().any(|toolset| toolsets.contains(toolset))
+        };
+        Self {
+            gate: gate.into(),
+            backends,
+            offered: catalogue().iter().filter(is_offered).collect(),
+            turns: Semaphore::new(MAX_RUNNING),
+        }
+    }
+
+    pub fn offered(&self) -> &[&'static Tool] {
+        &self.offered
+    }
+
+    pub fn gate(&self) -> &Arc<Gate> {
+        &self.gate
+    }
+
+    pub fn backends(&self) -> &Backends {
+        &self.backends
+    }
+
+    pub async fn call(&self, request: Request<'_>) -> Reply {
+        let Request { caller, client, tool: name, arguments, progress, cancellation } = request;
+        // The turn comes first, so that a call that has waited is judged by the policy of its own moment.
+        let turn = cancellation.run_until_cancelled(self.turns.acquire()).await;
+        let passage = self.gate.enter(caller, client, name);
+        let Some(tool) = self.offered.iter().find(|tool| tool.name() == name) else {
+            let failure = self.not_offered(name);
+            passage.leave(Some(&failure)).await;
+            return Reply::NotOffered(failure);
+        };
+        let bound = passage.reading().bound();
+        let call = Call { backends: &self.backends, passage: &passage, bound: bound.clone(), progress };
+        let result = if turn.is_some() { run(tool, arguments, &call, cancellation).await } else { Ok(None) };
+        let Some(result) = result.transpose() else { return Reply::Cancelled };
+        passage.leave(result.as_ref().err()).await;
+        match result {
+            Ok(answer) => Reply::Answer(bound.fit_json(answer)),
+            Err(failure) if failure.code().is_denial() => {
+                Reply::Failed { code: failure.code(), answer: failure.answer(name) }
+            }
+            Err(failure) => Reply::Failed { code: failure.code(), answer: bound.fit_json(failure.answer(name)) },
+        }
+    }
+
+    fn not_offered(&self, name: &str) -> Failure {
+        let failure = match super::find(name) {
+            Some(tool) if !tool.is_read_only() && self.gate.started_as() == Profile::ReadOnly => {
+                format!("{name} changes something, and this server is ReadOnly.")
+            }
+            Some(_) => format!(
+                "{name} is in a toolset that this server does not list. The operator can add it with --toolsets."
+            ),
+            None => {
+                let nearest = names::nearest(name, self.offered.iter().map(|tool| tool.name()));
+                format!("There is no such tool. The nearest are: {}.", nearest.join(", "))
+            }
+        };
+        Failure::not_found(failure)
+    }
+}
+
+/// `None` if the call was cancelled.
+async fn run(
+    tool: &Tool,
+    given: Map<String, Value>,
+    call: &Call<'_>,
+    cancellation: &CancellationToken,
+) -> Result<Option<Json>> {
+    let arguments = arguments::normalize(given, tool.input_schema());
+    let carried_out = match tool.kind {
+        Kind::Read(bind) => {
+            return cancellation.run_until_cancelled(bind(&arguments?.into())?.answer(call)).await.transpose();
+        }
+        Kind::Change(_) => {
+            let mut arguments = arguments.map_err(as_bad_request)?;
+            let is_dry_run = arguments.shift_remove(DRY_RUN).is_some_and(|flag| flag == true);
+            let mode = if is_dry_run { Mode::DryRun } else { Mode::Direct };
+            Box::pin(carry_out::change(tool, arguments.into(), mode, call, cancellation)).await?
+        }
+        Kind::RunApproved => {
+            Box::pin(super::actions::run(&arguments.map_err(as_bad_request)?.into(), call, cancellation)).await?
+        }
+    };
+    Ok(carried_out.map(|answer| {
+        call.passage.conclude(answer.outcome.into());
+        super::read::mark_as_data(Json::of(&answer))
+    }))
+}

@@ -1,0 +1,7 @@
+//! Traces.
+
+use super::Tool;
+
+pub(super) fn tools() -> Vec<Tool> {
+    Vec::new()
+}
