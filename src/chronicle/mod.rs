@@ -1,18 +1,70 @@
-//! The client of Cratis Chronicle.
+//! The Chronicle backend, the same to its callers in both wire generations.
+//!
+//! Reads are methods of a [`Store`] or a [`Namespace`], which exist only for names that Chronicle lists. Writes are
+//! methods of [`Chronicle`], and take the gate's target.
 
-use crate::base::doctor::Check;
+pub mod connection;
+mod convert;
+mod doctor;
+mod event_types;
+mod events;
+mod exception;
+mod failures;
+mod identities;
+mod incidents;
+mod jobs;
+mod names;
+mod observers;
+mod projections;
+mod read_models;
+mod recommendations;
+pub mod wire;
+mod writer;
+
+pub use connection::{Generation, ServerVersion};
+pub use event_types::{EventType, EventTypeRef, Owner, Source};
+pub use events::{Causation, EVENT_LOG, Event, EventFilter, EventPage, EventRange, MAX_EVENTS};
+pub use exception::Exception;
+pub use failures::{Attempt, FailedPartition, FailureKind, RetryOutcome};
+pub use identities::Identity;
+pub use incidents::{Incident, Incidents};
+pub use jobs::{Job, JobCommand, JobProgress, JobStatus, StatusChange, Step, StepProgress, StepStatus};
+pub use names::{Namespace, Store};
+pub use observers::{Client, Observer, ObserverKind, ObserverOwner, RunningState};
+pub use projections::{AutoMap, Projection};
+pub use read_models::{BuiltBy, Instances, ReadModel, Snapshot};
+pub use recommendations::{Decision, Recommendation};
+
+use crate::base::{Result, Scope};
 use crate::settings::{Faults, Settings};
+use connection::{Connection, Destination};
 
-pub struct Chronicle;
+pub struct Chronicle {
+    connection: Connection,
+    defaults: Scope,
+}
 
 impl Chronicle {
-    /// Does no I/O on the network.
+    /// Works out where to connect, and as whom. The first call connects. None if only other backends are configured.
     pub fn new(settings: &Settings) -> Result<Option<Self>, Faults> {
-        Ok((settings.chronicle.connection_string.is_some() || !settings.names_another_backend_than_chronicle())
-            .then_some(Self))
+        if !settings.chronicle.has_address() && settings.names_another_backend_than_chronicle() {
+            return Ok(None);
+        }
+        let (destination, defaults) = Destination::resolve(&settings.chronicle, settings.rules.profile)?;
+        Ok(Some(Self { connection: Connection::new(destination), defaults }))
     }
 
-    pub async fn doctor(&self) -> Vec<Check> {
-        Vec::new()
+    /// The scope that a call means: an omitted or blank name is the configured default.
+    pub fn scope(&self, store: Option<&str>, namespace: Option<&str>) -> Scope {
+        let or = |name: Option<&str>, default: &str| {
+            name.filter(|name| !name.trim().is_empty()).unwrap_or(default).to_owned()
+        };
+        Scope::new(or(store, &self.defaults.store), or(namespace, &self.defaults.namespace))
+    }
+
+    /// Asks the server each time.
+    pub async fn version(&self) -> Result<ServerVersion> {
+        let session = self.connection.session().await?;
+        Ok(ServerVersion::new(session.read(&wire::rpc::VERSION, wire::Empty {}).await?, session.generation()))
     }
 }
