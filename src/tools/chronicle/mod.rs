@@ -1,7 +1,56 @@
 //! Exploring and repairing Chronicle.
 
-use super::Tool;
+mod definitions;
+mod events;
+mod explain_failure;
+mod failures;
+mod instances;
+mod job_controls;
+mod jobs;
+mod observer_repairs;
+mod observers;
+mod place;
+mod recommendations;
+mod server;
+mod step_projection;
+mod stored;
+
+pub use events::{EventItem, GetEvents};
+pub use failures::AttemptItem;
+pub use place::{InStore, Place, guid};
+pub use stored::Stored;
+
+use super::{Tool, Toolset};
+
+const TOOLSETS: &[Toolset] = &[Toolset::Chronicle];
 
 pub(super) fn tools() -> Vec<Tool> {
-    Vec::new()
+    vec![
+        Tool::read::<server::GetServerVersion>(),
+        Tool::read::<server::ListEventStores>(),
+        Tool::read::<server::ListNamespaces>(),
+        Tool::read::<server::ListIdentities>(),
+        Tool::read::<jobs::ListJobs>(),
+        Tool::read::<jobs::GetJob>(),
+        Tool::read::<jobs::GetJobSteps>(),
+        Tool::read::<observers::ListObservers>(),
+        Tool::read::<observers::GetObserver>(),
+        Tool::read::<failures::ListFailedPartitions>(),
+        Tool::read::<explain_failure::ExplainFailedPartition>(),
+        Tool::read::<recommendations::ListRecommendations>(),
+        Tool::read::<events::GetEvents>(),
+        Tool::read::<events::GetTailSequenceNumber>(),
+        Tool::read::<definitions::ListEventTypes>(),
+        Tool::read::<definitions::ListProjections>(),
+        Tool::read::<definitions::ListReadModels>(),
+        Tool::read::<instances::GetReadModelInstances>(),
+        Tool::read::<step_projection::StepProjection>(),
+        Tool::change::<job_controls::StopJob>(),
+        Tool::change::<job_controls::ResumeJob>(),
+        Tool::change::<job_controls::DeleteJob>(),
+        Tool::change::<observer_repairs::ReplayPartition>(),
+        Tool::change::<observer_repairs::ClearObserverQuarantine>(),
+        Tool::change::<recommendations::PerformRecommendation>(),
+        Tool::change::<recommendations::IgnoreRecommendation>(),
+    ]
 }

@@ -1,0 +1,131 @@
+//! Reading Chronicle's recommendations, and performing or ignoring one.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{Place, TOOLSETS, guid};
+use crate::base::page::{Page, Paging};
+use crate::base::{Failure, Result, Scope};
+use crate::chronicle::{Decision, Namespace, Recommendation};
+use crate::gate::Permit;
+use crate::policy::Claim;
+use crate::tools::{Call, Change, Plan, Read, Report, Toolset, observe};
+
+/// Lists what Chronicle recommends, oldest first: usually a replay, after an observer's definition changed. Chronicle
+/// does not say which observer a recommendation is about, and writes "Reducer" of reactors too.
+#[derive(Deserialize, JsonSchema)]
+pub struct ListRecommendations {
+    #[serde(flatten)]
+    place: Place,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+impl Read for ListRecommendations {
+    const NAME: &str = "list_recommendations";
+    const TOOLSETS: &[Toolset] = TOOLSETS;
+    type Answer = Page;
+
+    fn scope(&self, call: &Call) -> Result<Option<Scope>> {
+        self.place.scope(call).map(Some)
+    }
+
+    async fn run(self, call: &Call<'_>) -> Result<Page> {
+        let recommendations = self.place.open(call).await?.recommendations().await?;
+        Page::of(recommendations, |it| (it.occurred, it.id), |it| it, &self.paging, call.bound())
+    }
+}
+
+/// Carries out a recommendation, which usually replays an observer. This is destructive: a read model empties until it
+/// is rebuilt, and a reactor repeats its side effects. Chronicle does not say which observer it will be; to choose
+/// one, call rebuild_projection instead.
+#[derive(Deserialize, JsonSchema)]
+pub struct PerformRecommendation {
+    #[serde(flatten)]
+    recommendation: RecommendationRef,
+}
+
+/// Dismisses a recommendation without carrying it out.
+#[derive(Deserialize, JsonSchema)]
+pub struct IgnoreRecommendation {
+    #[serde(flatten)]
+    recommendation: RecommendationRef,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct RecommendationRef {
+    /// A GUID from list_recommendations.
+    recommendation_id: String,
+    #[serde(flatten)]
+    place: Place,
+}
+
+macro_rules! decision {
+    ($tool:ty, $name:literal, $decision:expr) => {
+        impl Change for $tool {
+            const NAME: &str = $name;
+            const TOOLSETS: &[Toolset] = TOOLSETS;
+            const DESTRUCTIVE: bool = matches!($decision, Decision::Perform);
+            type State = Uuid;
+
+            fn claim(&self, call: &Call) -> Result<Claim> {
+                self.recommendation.id()?;
+                self.recommendation.place.claim(call, &self.recommendation.recommendation_id)
+            }
+
+            async fn plan(&self, call: &Call<'_>, _: &Claim) -> Result<Plan<Uuid>> {
+                self.recommendation.plan($decision, call).await
+            }
+
+            async fn apply(&self, call: &Call<'_>, permit: Permit, id: Uuid) -> Result<Report> {
+                apply($decision, call, permit, id).await
+            }
+        }
+    };
+}
+
+decision!(PerformRecommendation, "perform_recommendation", Decision::Perform);
+decision!(IgnoreRecommendation, "ignore_recommendation", Decision::Ignore);
+
+impl RecommendationRef {
+    fn id(&self) -> Result<Uuid> {
+        guid("recommendationId", &self.recommendation_id)
+    }
+
+    async fn plan(&self, decision: Decision, call: &Call<'_>) -> Result<Plan<Uuid>> {
+        let id = self.id()?;
+        let unknown = || {
+            Failure::not_found("No recommendation has this id here. list_recommendations shows those that are open.")
+        };
+        let recommendation = find(&self.place.open(call).await?, id).await?.ok_or_else(unknown)?;
+        Ok(match decision {
+            Decision::Perform => Plan::new(format!("Carries out the recommendation {id}."), &recommendation, id).warning([
+                "This can replay an observer that Chronicle does not name: a read model empties, and a reactor repeats its \
+                 side effects. list_jobs then shows which.",
+            ]),
+            Decision::Ignore => Plan::new(format!("Dismisses the recommendation {id}."), &recommendation, id),
+        })
+    }
+}
+
+async fn apply(decision: Decision, call: &Call<'_>, permit: Permit, id: Uuid) -> Result<Report> {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct After {
+        is_open: bool,
+    }
+    let chronicle = call.chronicle()?;
+    let place = chronicle.open(permit.scope()).await?;
+    chronicle.decide_recommendation(permit.target()?, decision).await?;
+    let seen = observe(|| find(&place, id), Option::is_none).await;
+    Ok(match seen.map(|recommendation| After { is_open: recommendation.is_some() }) {
+        Some(after @ After { is_open: false }) => Report::changed(&after),
+        after => Report::accepted("Chronicle took the command. list_recommendations shows when it is gone.", &after),
+    })
+}
+
+async fn find(place: &Namespace<'_>, id: Uuid) -> Result<Option<Recommendation>> {
+    Ok(place.recommendations().await?.into_iter().find(|recommendation| recommendation.id == id))
+}
