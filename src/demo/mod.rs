@@ -1,16 +1,41 @@
 //! Simulated backends, for the demo and the tests.
 
+pub mod chronicle;
+
+use tempfile::TempDir;
+
+use self::chronicle::{Release, Simulator, shop};
 use crate::base::{Failure, Result};
 use crate::settings::Settings;
+use crate::settings::chronicle::ChronicleSettings;
 
 /// The simulated backends, which run until this is dropped.
-pub struct Demo;
+pub struct Demo {
+    chronicle: Simulator,
+    /// Audit records, budgets and proposals about a simulation must never mix with those about a real system.
+    state: TempDir,
+}
 
 impl Demo {
     pub async fn start() -> Result<Self> {
-        Err(Failure::unsupported("there is no simulation yet"))
+        let state = TempDir::with_prefix("sluice-demo-");
+        let state =
+            state.map_err(|error| Failure::unavailable(format!("no temporary folder for the demo: {error}")))?;
+        let mut world = shop::bad_day();
+        world.namespace(shop::STORE, shop::NAMESPACE).resuming_helps = true;
+        Ok(Self { chronicle: Simulator::start(Release::V19, world)?, state })
     }
 
     /// Replaces every backend of `settings` with a simulated one, so that no real system is reached.
-    pub fn redirect(&self, _settings: &mut Settings) {}
+    pub fn redirect(&self, settings: &mut Settings) {
+        tracing::info!("every backend is a simulation, and no real system is reached");
+        settings.state.directory = Some(self.state.path().join("state"));
+        settings.chronicle = ChronicleSettings {
+            connection_string: Some(self.chronicle.connection_string().into()),
+            event_store: Some(shop::STORE.to_owned()),
+            namespace: Some(shop::NAMESPACE.to_owned()),
+            ..Default::default()
+        };
+        (settings.services, settings.fleet, settings.traces) = Default::default();
+    }
 }

@@ -1,1 +1,3 @@
-//! Tests.
+//! The simulation, and the commands that show it.
+
+mod simulator;
