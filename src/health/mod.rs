@@ -1,1 +1,20 @@
-//! Verdicts from plain data, the same for every backend. No I/O.
+//! Verdicts on a service, from plain data that its backend fills in. Nothing here does I/O or reads a clock.
+
+mod coverage;
+mod facts;
+mod finding;
+mod service_verdict;
+mod shard;
+mod shard_verdict;
+mod watch;
+
+pub use coverage::{Coverage, Silent};
+pub use facts::{
+    Backend, Backlog, BacklogKind, Cause, CollectorTrouble, DeadLetterGroup, Facts, Job, JobKind, JobState, Mark, Node,
+    Place, TroubledCollectors,
+};
+pub use finding::{Condition, Finding, PATIENCE, Status};
+pub use service_verdict::{Verdict, judge, judge_backlog, judge_mark};
+pub use shard::{Failures, Halt, Movement, Shard, ShardState};
+pub use shard_verdict::judge_shards;
+pub use watch::Watch;

@@ -1,1 +1,3 @@
-//! Tests.
+//! Verdicts, the tools that span backends, and alerts.
+
+mod verdicts;
