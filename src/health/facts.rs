@@ -196,6 +196,8 @@ pub struct TroubledCollectors {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CollectorTrouble {
     Unhealthy,
+    /// It runs, but a component, such as an exporter, reports an error.
+    Degraded,
     Disconnected,
     /// It refused the configuration that it was sent, or a rollout failed on it.
     ConfigurationFailed,

@@ -36,6 +36,7 @@ pub enum Condition {
     Stalled,
     Stopped,
     CollectorsUnhealthy,
+    CollectorsDegraded,
     ConfigurationFailed,
     CollectorsDisconnected,
     SkippedEvents,

@@ -196,6 +196,7 @@ pub fn judge_backlog(backlog: &Backlog) -> Option<Finding> {
 fn collectors(troubled: &TroubledCollectors) -> Finding {
     let (severity, condition, trouble) = match troubled.trouble {
         CollectorTrouble::Unhealthy => (Status::Unhealthy, Condition::CollectorsUnhealthy, "Reported as unhealthy"),
+        CollectorTrouble::Degraded => (Status::Degraded, Condition::CollectorsDegraded, "A component is failing"),
         CollectorTrouble::Disconnected => (Status::Degraded, Condition::CollectorsDisconnected, "Disconnected"),
         CollectorTrouble::ConfigurationFailed => {
             (Status::Degraded, Condition::ConfigurationFailed, "Failed to take a configuration")
