@@ -1,16 +1,27 @@
 //! The command line: one file for each subcommand.
 
+mod approvals;
+mod approve;
+mod audit;
+mod call;
 mod demo;
+mod doctor;
+mod document;
 mod error;
 mod hub;
+mod install;
 mod log;
 mod options;
 mod output;
+mod policy;
 mod serve;
+mod settings_edit;
+mod token;
+mod tools;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use error::{Error, Exit};
 use options::Options;
@@ -33,6 +44,30 @@ enum Command {
     Demo(demo::Arguments),
     /// Serve MCP, over stdio or HTTP
     Serve(serve::Arguments),
+    /// Add Sluice to an MCP client
+    Install(install::Arguments),
+    /// Show where each setting came from, and check every backend
+    Doctor,
+    /// Check, explain and edit the policy
+    #[command(subcommand)]
+    Policy(policy::Command),
+    /// List, show, export and import proposals that wait for approval
+    Approvals(approvals::Arguments),
+    /// Read a proposal and sign it
+    Approve(approve::Arguments),
+    /// Turn a proposal down
+    Reject(approvals::Rejection),
+    /// Filter, follow, export and verify the audit trail
+    Audit(audit::Arguments),
+    /// List the tools, or describe one
+    Tools(tools::Arguments),
+    /// Call a tool, through the same gate as an agent
+    Call(call::Arguments),
+    /// Make bearer tokens for the HTTP endpoint
+    #[command(subcommand)]
+    Token(token::Command),
+    /// Print a script that completes commands in your shell
+    Completions { shell: clap_complete::Shell },
     /// Run and manage the server that OpenTelemetry collectors dial
     Hub(hub::Arguments),
 }
@@ -43,10 +78,28 @@ pub fn run() -> ExitCode {
     let result = match command.unwrap_or(Command::Serve(serve::Arguments::default())) {
         Command::Demo(arguments) => demo::run(arguments, &options),
         Command::Serve(arguments) => serve::run(arguments, &options),
+        Command::Install(arguments) => install::run(&arguments, &options),
+        Command::Doctor => doctor::run(&options),
+        Command::Policy(command) => policy::run(command, &options),
+        Command::Approvals(arguments) => approvals::run(arguments, &options),
+        Command::Approve(arguments) => approve::run(&arguments, &options),
+        Command::Reject(rejection) => approvals::reject(rejection, &options),
+        Command::Audit(arguments) => audit::run(arguments, &options),
+        Command::Tools(arguments) => tools::run(&arguments, &options),
+        Command::Call(arguments) => call::run(arguments, &options),
+        Command::Token(command) => token::run(command, &options),
+        Command::Completions { shell } => completions(shell),
         Command::Hub(arguments) => hub::run(arguments, &options),
     };
     log.finish();
     result.unwrap_or_else(|error| error.report(options.json)).into()
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<Exit, Error> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "sluice", &mut script);
+    std::io::Write::write_all(&mut std::io::stdout(), &script)?;
+    Ok(Exit::Done)
 }
 
 /// Runs `work` on this thread, and does not wait for what it leaves behind.

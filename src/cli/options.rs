@@ -12,6 +12,7 @@ use crate::demo::Demo;
 use crate::gate::{Gate, LivePolicy};
 use crate::policy::Policy;
 use crate::settings::{Fault, Faults, HttpSettings, Profile, Settings, Sources, file};
+use crate::state::State;
 use crate::tools::{self, Backends, Toolbox, Toolset};
 
 #[derive(clap::Args)]
@@ -45,6 +46,9 @@ fn toolset_names() -> clap::builder::PossibleValuesParser {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Callers {
     One,
+    /// A person, who needs no short list of tools.
+    Terminal,
+
     TokenHolders,
 }
 
@@ -65,9 +69,21 @@ impl Options {
         self.sources()?.load()
     }
 
-    pub fn extra_toolsets(&self) -> Vec<Toolset> {
-        let is_named =
-            |toolset: &Toolset| self.toolsets.iter().any(|name| name == "all" || name.parse() == Ok(*toolset));
+    /// The stored state. It opens under faulty settings too, which is when an operator needs it most.
+    pub fn state(&self) -> Result<State, Faults> {
+        let sources = self.sources()?;
+        Ok(State::new(sources.bind_leniently(sources.read_file()?.as_deref())?.0.state))
+    }
+
+    pub fn policy(&self) -> Result<Policy, Faults> {
+        Ok(Policy::new(self.settings()?.rules, &tools::operations()))
+    }
+
+    fn extra_toolsets(&self, callers: Callers) -> Vec<Toolset> {
+        let is_named = |toolset: &Toolset| {
+            callers == Callers::Terminal
+                || self.toolsets.iter().any(|name| name == "all" || name.parse() == Ok(*toolset))
+        };
         <Toolset as VariantArray>::VARIANTS.iter().copied().filter(is_named).collect()
     }
 
@@ -89,7 +105,10 @@ impl Options {
         simulation.iter().for_each(|simulation| simulation.redirect(&mut settings));
         let operations = tools::operations();
         let policy = Policy::new(settings.rules.clone(), &operations);
-        faults.add_new(policy.start_up_faults(callers == Callers::TokenHolders, Timestamp::now()));
+        // A person's one call gets the gate's own answer, and can still read under a policy that has expired.
+        if callers != Callers::Terminal {
+            faults.add_new(policy.start_up_faults(callers == Callers::TokenHolders, Timestamp::now()));
+        }
         let backends = match Backends::new(&settings) {
             Ok(backends) => faults.or(backends)?,
             Err(more) => {
@@ -100,7 +119,7 @@ impl Options {
 
         let gate = Gate::new(LivePolicy::new(sources, operations, file_bytes, policy), profile, settings.state)?;
         Ok(Deployment {
-            toolbox: Toolbox::new(gate, backends, &self.extra_toolsets()).into(),
+            toolbox: Toolbox::new(gate, backends, &self.extra_toolsets(callers)).into(),
             http: settings.http,
             _simulation: simulation,
         })

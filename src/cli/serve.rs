@@ -1,36 +1,65 @@
 //! `sluice serve`, and `sluice` alone.
 
+use std::io::IsTerminal;
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+
+use tokio::net::TcpListener;
+
 use super::options::Callers;
 use super::{Error, Exit, Options, block_on};
 use crate::base::clock::Timestamp;
 use crate::gate::{self, Gate};
-use crate::mcp::{Handler, stdio};
+use crate::mcp::{Handler, http, stdio};
 use crate::policy::Caller;
 use crate::state::servers::{Presence, Server};
 
 #[derive(clap::Args, Default)]
-pub struct Arguments {}
+pub struct Arguments {
+    /// Serve streamable HTTP at /api/mcp on this address, such as 127.0.0.1:8931, instead of stdio
+    #[arg(long, value_name = "ADDRESS", value_parser = socket_address)]
+    http: Option<SocketAddr>,
+}
 
-pub fn run(_arguments: Arguments, options: &Options) -> Result<Exit, Error> {
+/// A port alone is on loopback.
+fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let on_loopback = text.parse().ok().map(|port| (Ipv4Addr::LOCALHOST, port).into());
+    on_loopback.or_else(|| text.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6)).ok_or("expected HOST:PORT")
+}
+
+pub fn run(arguments: Arguments, options: &Options) -> Result<Exit, Error> {
+    let callers = if arguments.http.is_some() { Callers::TokenHolders } else { Callers::One };
     block_on(async {
-        let deployment = options.deploy(Callers::One).await?;
-        let gate = deployment.toolbox.gate();
-        let _presence = announce(gate);
-        gate::watch(gate.clone());
-        stdio::serve(Handler::new(deployment.toolbox.clone(), Caller::Deployment)).await?;
+        let deployment = options.deploy(callers).await?;
+        let toolbox = deployment.toolbox.clone();
+        let _presence = announce(toolbox.gate(), callers);
+        gate::watch(toolbox.gate().clone());
+        if let Some(address) = arguments.http {
+            let endpoint = http::Endpoint::new(address, &deployment.http)?;
+            let socket = TcpListener::bind(address)
+                .await
+                .map_err(|error| Error::message(format!("cannot listen on {address}: {error}")))?;
+            tracing::info!("serving MCP at {}://{}{}", endpoint.scheme(), socket.local_addr()?, http::PATH);
+            endpoint.serve(socket, toolbox).await;
+        } else {
+            if std::io::stdin().is_terminal() {
+                tracing::info!("waiting for an MCP client on stdin; `sluice demo` and `sluice --help` are for people");
+            }
+            stdio::serve(Handler::new(toolbox)).await?;
+        }
         Ok(Exit::Done)
     })
 }
 
 /// Lets `sluice policy` say which servers an edit reached.
-fn announce(gate: &Gate) -> Option<Presence> {
+fn announce(gate: &Gate, callers: Callers) -> Option<Presence> {
     let reading = gate.policy().read();
-    let principal = reading.policy().ok().and_then(|policy| policy.principal(&Caller::Deployment, Timestamp::now()));
+    let policy = reading.policy().ok().filter(|_| callers == Callers::One);
     let server = Server {
         pid: std::process::id(),
         file: gate.policy().file().map(ToOwned::to_owned),
         profile: gate.started_as(),
-        principal: principal.map(str::to_owned),
+        principal: policy.and_then(|policy| policy.principal(&Caller::Deployment, Timestamp::now())).map(str::to_owned),
+        has_fixed_policy: gate.policy().sources().has_policy_in_environment(),
     };
     gate.state().announce(&server).inspect_err(|error| tracing::warn!("the state folder is not writable: {error}")).ok()
 }

@@ -23,6 +23,17 @@ pub enum ApprovalRule {
     Always,
 }
 
+impl ApprovalRule {
+    /// `granted` is what the grants that allow the call say.
+    pub fn needs_approval(self, granted: Option<Approval>) -> bool {
+        match self {
+            Self::AsGranted => granted == Some(Approval::Required),
+            Self::UnlessGrantWaives => granted != Some(Approval::None),
+            Self::Always => true,
+        }
+    }
+}
+
 pub enum Mode<'a> {
     DryRun,
     Direct,
@@ -67,11 +78,7 @@ impl Passage<'_> {
         let reading = self.gate.policy.read();
         let Allowance { principal, approval, .. } = self.judge(&reading, intent.operation, &preview.claim)?;
         let scope = preview.claim.scope().ok_or(Code::BadRequest)?.clone();
-        let needs_approval = match intent.rule {
-            ApprovalRule::AsGranted => approval == Some(Approval::Required),
-            ApprovalRule::UnlessGrantWaives => approval != Some(Approval::None),
-            ApprovalRule::Always => true,
-        };
+        let needs_approval = intent.rule.needs_approval(approval);
         match intent.mode {
             Mode::DryRun => return Ok(Clearance::DryRun { needs_approval }),
             Mode::Direct if needs_approval => return self.propose(principal, intent, preview).await,

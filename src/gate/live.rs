@@ -52,6 +52,10 @@ impl LivePolicy {
         Self { sources, operations, latest: Mutex::new((Ok(file_bytes), reading.into())) }
     }
 
+    pub fn sources(&self) -> &Sources {
+        &self.sources
+    }
+
     pub fn file(&self) -> Option<&Path> {
         self.sources.file()
     }

@@ -123,6 +123,11 @@ impl<'a> Passage<'a> {
         }
     }
 
+    /// Ends a passage that was only a question about a call, and so leaves no record.
+    pub fn withdraw(self) {
+        self.take_record();
+    }
+
     fn take_record(&self) -> Option<Record> {
         self.record.lock().take().map(|record| Record { duration_micros: self.elapsed_micros(), ..record })
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Timestamp;
-use crate::base::{Failure, Json, Result, text};
+use crate::base::{Failure, Json, Result};
 use crate::policy::Claim;
 
 const LIFETIME: Duration = Duration::from_secs(15 * 60);
@@ -75,8 +75,7 @@ impl Proposal {
 
     /// Indented JSON that is safe to print, so that what a person reads is what they sign.
     pub(super) fn document(&self) -> String {
-        let indented = serde_json::to_string_pretty(self).unwrap_or_default();
-        indented.lines().map(|line| format!("{}\n", text::printable(line))).collect()
+        Json::of(self).indented() + "\n"
     }
 
     pub fn parse(document: &str) -> Result<Self> {

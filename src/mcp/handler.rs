@@ -32,14 +32,13 @@ const MAX_COMPLETIONS: usize = 100;
 #[derive(Clone)]
 pub struct Handler {
     toolbox: Arc<Toolbox>,
-    caller: Caller,
 }
 
 type Context = RequestContext<RoleServer>;
 
 impl Handler {
-    pub fn new(toolbox: Arc<Toolbox>, caller: Caller) -> Self {
-        Self { toolbox, caller }
+    pub fn new(toolbox: Arc<Toolbox>) -> Self {
+        Self { toolbox }
     }
 }
 
@@ -64,10 +63,9 @@ impl ServerHandler for Handler {
                 Box::pin(async move { drop(peer.notify_progress(report).await) })
             }
         });
-        let client =
-            context.client_info().map_or_else(String::new, |client| format!("{} {}", client.name, client.version));
+        let (caller, client) = identify(&context)?;
         let reply = self.toolbox.call(Request {
-            caller: &self.caller,
+            caller,
             client: &client,
             tool: &request.name,
             arguments: request.arguments.unwrap_or_default(),
@@ -135,6 +133,18 @@ impl ServerHandler for Handler {
             .map(CompleteResult::new)
             .map_err(internal)
     }
+}
+
+/// The caller, and the name that its program goes by.
+fn identify(context: &Context) -> Result<(&Caller, String), ErrorData> {
+    let name = |client: Implementation| format!("{} {}", client.name, client.version);
+    let Some(request) = context.extensions.get::<http::request::Parts>() else {
+        return Ok((&Caller::Deployment, context.client_info().map(name).unwrap_or_default()));
+    };
+    // With no session, the handshake in which an older client named itself is forgotten.
+    let user_agent = || Some(request.headers.get(http::header::USER_AGENT)?.to_str().ok()?.to_owned());
+    let caller = request.extensions.get().ok_or_else(|| internal("The request was not authenticated."))?;
+    Ok((caller, context.meta.client_info().map(name).or_else(user_agent).unwrap_or_default()))
 }
 
 /// No output schema is declared: strict clients would hold a denial against it, and lose its code.

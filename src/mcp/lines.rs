@@ -1,11 +1,8 @@
 //! JSON-RPC messages as lines of text.
 
 use rmcp::ErrorData;
-use rmcp::model::{
-    CallToolResult, ClientJsonRpcMessage, JsonRpcVersion2_0, RequestId, ServerJsonRpcMessage, ServerResult,
-};
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage, ServerResult};
+use serde::Deserialize;
 
 pub(super) const MAX_REQUEST_BYTES: usize = 4 << 20;
 
@@ -54,36 +51,35 @@ fn salvage_id(line: &[u8]) -> Option<RequestId> {
 }
 
 pub(super) fn encode(message: &ServerJsonRpcMessage) -> serde_json::Result<Vec<u8>> {
-    #[derive(Serialize)]
-    struct Response<'a> {
-        jsonrpc: JsonRpcVersion2_0,
-        id: &'a RequestId,
-        result: Structured<'a>,
-    }
-
-    #[derive(Serialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Structured<'a> {
-        #[serde(flatten)]
-        result: &'a CallToolResult,
-        structured_content: &'a RawValue,
-    }
-
+    let line = serde_json::to_vec(message)?;
     if let ServerJsonRpcMessage::Response(response) = message
         && let ServerResult::CallToolResult(result) = &response.result
         && let Some(block) = result.content.first().and_then(|block| block.as_text())
     {
-        let structured_content = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(&block.text))?;
-        let mut line = Vec::with_capacity(block.text.len() * 5 / 2 + 256);
-        serde_json::to_writer(
-            &mut line,
-            &Response {
-                jsonrpc: JsonRpcVersion2_0,
-                id: &response.id,
-                result: Structured { result, structured_content },
-            },
-        )?;
-        return Ok(line);
+        return Ok(splice(&line, &block.text).unwrap_or(line));
     }
-    serde_json::to_vec(message)
+    Ok(line)
+}
+
+/// For a message that rmcp has encoded. `None` unless it is a tool's result.
+pub(super) fn with_structured_content(encoded: &[u8]) -> Option<Vec<u8>> {
+    #[derive(Deserialize)]
+    struct Response {
+        result: ToolResult,
+    }
+    #[derive(Deserialize)]
+    struct ToolResult {
+        content: [Block; 1],
+    }
+    #[derive(Deserialize)]
+    struct Block {
+        text: String,
+    }
+    let Response { result: ToolResult { content: [block] } } = serde_json::from_slice(encoded).ok()?;
+    splice(encoded, &block.text)
+}
+
+/// Adds the answer, digit for digit, to a response, whose last field is its result.
+fn splice(response: &[u8], answer: &str) -> Option<Vec<u8>> {
+    Some([response.strip_suffix(b"}}")?, br#","structuredContent":"#, answer.as_bytes(), b"}}"].concat())
 }

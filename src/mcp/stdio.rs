@@ -19,7 +19,7 @@ use crate::base::{Failure, Result, listener};
 const MAX_IN_FLIGHT: usize = 128;
 const MAX_QUEUED_LINES: usize = 8;
 /// How long calls in flight get once the client has gone. Clients wait 2 s before they send a signal.
-const GRACE: Duration = Duration::from_secs(1);
+pub(super) const GRACE: Duration = Duration::from_secs(1);
 const LAST_WRITE: Duration = Duration::from_millis(200);
 
 /// Serves until stdin or stdout closes, or a signal comes.

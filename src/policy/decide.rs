@@ -3,7 +3,9 @@
 use super::{Caller, Claim, Policy};
 use crate::base::clock::Timestamp;
 use crate::base::{Code, Failure, Scope};
-use crate::settings::{Approval, Capability, Grant, Profile, Reach};
+use crate::settings::{Approval, Capability, Grant, Profile, Reach, ReadGrant};
+
+const OWN_EXPIRY: &str = "the grant that matches has passed its own ExpiresAt";
 
 /// The reason is for the operator. A caller learns only the code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +53,7 @@ impl Policy {
             Claim::Targets { scope, .. } | Claim::Group { scope, .. } => covers(&grant.reach, scope),
             Claim::Unresolved { store } => matches(&grant.reach.event_store, store),
         };
-        let is_live = |grant: &&Grant| grant.expires_at.is_none_or(|expiry| now < expiry);
+        let is_live = |grant: &&Grant| grant.reach.is_live(now);
         let granted = || self.grants_of(principal).filter(for_operation);
 
         let candidates: Vec<_> = granted().filter(in_scope).collect();
@@ -61,7 +63,7 @@ impl Policy {
             "no grant matches the principal, store, namespace, operation and target",
         )?;
         let live: Vec<_> = candidates.into_iter().filter(is_live).filter(|grant| covers_some(grant, claim)).collect();
-        require(cover_all(&live, claim), Code::PolicyExpired, "the grant that matches has passed its own ExpiresAt")?;
+        require(cover_all(&live, claim), Code::PolicyExpired, OWN_EXPIRY)?;
         let is_roomy = |grant: &&Grant| claim.count() <= grant.max_targets.unwrap_or(self.rules.limits.max_targets);
         let roomy: Vec<_> = live.iter().copied().filter(is_roomy).collect();
         require(cover_all(&roomy, claim), Code::TooManyTargets, "the call has more targets than MaxTargets allows")?;
@@ -84,16 +86,18 @@ impl Policy {
             return self.principal(caller, now).map_or(Ok(()), |principal| self.require_unrevoked(principal));
         };
         let principal = self.standing_to_read(caller, now)?;
-        let is_granted = reads.iter().any(|grant| {
+        let is_match = |grant: &&ReadGrant| {
             grant.reach.principal == principal
                 && covers(&grant.reach, scope)
                 && grant.capabilities.contains(&capability)
-        });
+        };
+        let mut matching = reads.iter().filter(is_match).peekable();
         require(
-            is_granted,
+            matching.peek().is_some(),
             Code::NotAuthorized,
             "no entry of Reads gives the principal this capability in this store and namespace",
-        )
+        )?;
+        require(matching.any(|grant| grant.reach.is_live(now)), Code::PolicyExpired, OWN_EXPIRY)
     }
 
     /// The checks of a change that come before its grants.

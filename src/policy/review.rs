@@ -89,7 +89,7 @@ impl Policy {
             Fault::at("Profile", "is ReadOnly, so the grants hold only for a server started with --profile Mutation"),
         );
         for grant in grants {
-            let expiry = grant.expires_at.into_iter().chain(*expires_at).min();
+            let expiry = self.authorization().end_of(&grant.reach);
             let is_destructive = grant.operations.iter().any(|operation| destructive.contains(&operation.as_str()));
             let is_unchecked = is_destructive && grant.approval != Some(Approval::Required);
             note(grant.reach.event_store == Scope::ALL, fault(grant, "EventStore", "matches every store and service"));
@@ -106,12 +106,9 @@ impl Policy {
                 expiry.is_some_and(|expiry| expiry.since(now) > LONG_LIVED),
                 fault(grant, "ExpiresAt", "is more than a week away"),
             );
+            note(!grant.reach.is_live(now), fault(grant, "ExpiresAt", "has passed, so the grant can go"));
             note(
-                grant.expires_at.is_some_and(|expiry| expiry <= now),
-                fault(grant, "ExpiresAt", "has passed, so the grant can go"),
-            );
-            note(
-                grant.expires_at > *expires_at && is_current,
+                grant.reach.expires_at > *expires_at && is_current,
                 fault(grant, "ExpiresAt", "is later than the policy's, which ends it first"),
             );
         }

@@ -48,7 +48,7 @@ pub struct Authorization {
     pub tokens: Vec<Token>,
 }
 
-/// Whom a grant is for, and where it holds.
+/// Whom a grant is for, and where and how long it holds.
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Reach {
@@ -59,6 +59,9 @@ pub struct Reach {
     pub principal: String,
     pub event_store: String,
     pub namespace: String,
+    /// The grant's own end. The policy's ends it too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -67,7 +70,6 @@ pub struct Grant {
     pub operations: Vec<String>,
     pub targets: Vec<String>,
     pub max_targets: Option<u64>,
-    pub expires_at: Option<Timestamp>,
     pub approval: Option<Approval>,
 }
 
@@ -168,6 +170,11 @@ impl Rules {
 }
 
 impl Authorization {
+    /// When a grant ends: at its own time or at the policy's, whichever is first.
+    pub fn end_of(&self, reach: &Reach) -> Option<Timestamp> {
+        reach.expires_at.into_iter().chain(self.expires_at).min()
+    }
+
     fn read(section: &mut Section<'_>) -> Self {
         Self {
             principal: section.text("Principal"),
@@ -188,7 +195,12 @@ impl Reach {
             principal: section.text("Principal").unwrap_or_default(),
             event_store: section.text("EventStore").unwrap_or_default(),
             namespace: section.text("Namespace").unwrap_or_default(),
+            expires_at: section.time("ExpiresAt"),
         }
+    }
+
+    pub fn is_live(&self, now: Timestamp) -> bool {
+        self.expires_at.is_none_or(|expiry| now < expiry)
     }
 
     /// The keys that are blank, which none may be.
@@ -206,7 +218,6 @@ impl Grant {
             operations: section.texts("Operations"),
             targets: section.texts("Targets"),
             max_targets: max_targets(section),
-            expires_at: section.time("ExpiresAt"),
             approval: section.choice("Approval"),
         }
     }

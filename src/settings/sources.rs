@@ -38,6 +38,15 @@ impl Sources {
         self
     }
 
+    /// The file alone, as an edit of it must see it.
+    pub fn of_file(path: PathBuf) -> Result<Self, Faults> {
+        Self::new(Some(path), [])
+    }
+
+    pub fn has_policy_in_environment(&self) -> bool {
+        self.environment.entries.iter().any(|entry| entry.path.to_lowercase().starts_with("authorization"))
+    }
+
     pub fn file(&self) -> Option<&Path> {
         self.file.as_deref()
     }

@@ -17,6 +17,8 @@ pub struct Server {
     pub file: Option<PathBuf>,
     pub profile: Profile,
     pub principal: Option<String>,
+    /// Whether its environment holds a part of the policy, which no edit of the file can override.
+    pub has_fixed_policy: bool,
 }
 
 /// The server counts as running while this holds its lock, which the system releases however the process ends.

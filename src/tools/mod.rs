@@ -15,6 +15,7 @@ pub mod fleet;
 mod own_record;
 pub mod prompts;
 mod read;
+pub mod reference;
 mod schema;
 mod tool;
 mod toolbox;
@@ -28,7 +29,7 @@ pub use call::{Call, Progress, ProgressSink};
 pub use change::{Change, Outcome, Plan, Report, observe};
 pub use read::Read;
 pub use tool::{Effect, Tool, Toolset};
-pub use toolbox::{Reply, Request, Toolbox};
+pub use toolbox::{Demand, Reply, Request, Toolbox};
 
 /// Every tool that exists, in the order in which they are listed.
 pub fn catalogue() -> &'static [Tool] {

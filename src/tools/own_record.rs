@@ -37,6 +37,7 @@ struct Granted<T> {
     /// The code with which every such call is denied at the moment.
     #[serde(skip_serializing_if = "Option::is_none")]
     denied: Option<Code>,
+    /// A grant's own `expiresAt` can only end it sooner.
     #[serde(skip_serializing_if = "Option::is_none")]
     expires_at: Option<Timestamp>,
     grants: Vec<T>,
@@ -56,7 +57,6 @@ struct ChangeGrant {
     operations: Vec<String>,
     targets: Vec<String>,
     max_targets: u64,
-    expires_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     approval: Option<Approval>,
 }
@@ -94,15 +94,15 @@ impl Read for DescribePermissions {
 fn changes(policy: &Policy, caller: &Caller, now: Timestamp) -> Result<Granted<ChangeGrant>, Code> {
     let principal = policy.standing_to_change(caller, now).map_err(|denial| denial.code)?;
     let expires_at = policy.rules().authorization.expires_at;
-    let grants = policy.grants_of(principal).map(|grant| ChangeGrant {
+    let grants = policy.grants_of(principal).filter(|grant| grant.reach.is_live(now)).map(|grant| ChangeGrant {
         reach: grant.reach.clone(),
         operations: grant.operations.clone(),
         targets: grant.targets.clone(),
         max_targets: grant.max_targets.unwrap_or(policy.rules().limits.max_targets),
-        expires_at: grant.expires_at.into_iter().chain(expires_at).min(),
+
         approval: grant.approval,
     });
-    Ok(Granted { denied: None, expires_at, grants: grants.filter(|grant| grant.expires_at > Some(now)).collect() })
+    Ok(Granted { denied: None, expires_at, grants: grants.collect() })
 }
 
 fn business_data(policy: &Policy, caller: &Caller, now: Timestamp) -> Result<Granted<ReadGrant>, Code> {
@@ -117,7 +117,8 @@ fn business_data(policy: &Policy, caller: &Caller, now: Timestamp) -> Result<Gra
         });
     };
     let principal = policy.standing_to_read(caller, now).map_err(|denial| denial.code)?;
-    let grants = reads.iter().filter(|grant| grant.reach.principal == principal).cloned().collect();
+    let grants =
+        reads.iter().filter(|grant| grant.reach.principal == principal && grant.reach.is_live(now)).cloned().collect();
     Ok(Granted { denied: None, expires_at: authorization.expires_at, grants })
 }
 

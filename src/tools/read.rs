@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Call, Toolset};
+use super::{Call, Demand, Toolset};
 use crate::base::{Json, Result, Scope};
 use crate::settings::Capability;
 
@@ -35,10 +35,16 @@ pub trait Read: DeserializeOwned + JsonSchema + Send + 'static {
 }
 
 pub(super) trait AnyRead: Send {
+    fn demand(&self, call: &Call) -> Result<Demand>;
+
     fn answer<'a>(self: Box<Self>, call: &'a Call) -> BoxFuture<'a, Result<Json>>;
 }
 
 impl<T: Read> AnyRead for T {
+    fn demand(&self, call: &Call) -> Result<Demand> {
+        Ok(Demand::Read { scope: self.scope(call)?, needs: T::NEEDS })
+    }
+
     fn answer<'a>(self: Box<Self>, call: &'a Call) -> BoxFuture<'a, Result<Json>> {
         Box::pin(async move {
             call.passage.admit_read(self.scope(call)?.as_ref(), T::NEEDS, self.statement())?;

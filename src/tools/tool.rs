@@ -41,11 +41,13 @@ pub enum Toolset {
     Approvals,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Effect {
     /// With the capabilities that it needs, if it reads business data.
     Read(&'static [Capability]),
     Change,
+    #[strum(to_string = "destructive")]
     DestructiveChange,
 }
 

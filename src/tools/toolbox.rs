@@ -10,10 +10,10 @@ use super::carry_out::{self, as_bad_request};
 use super::schema::DRY_RUN;
 use super::tool::Kind;
 use super::{Backends, Call, ProgressSink, Tool, Toolset, arguments, catalogue};
-use crate::base::{Code, Failure, Json, Result, names};
-use crate::gate::{Gate, Mode};
-use crate::policy::Caller;
-use crate::settings::Profile;
+use crate::base::{Code, Failure, Json, Result, Scope, names};
+use crate::gate::{ApprovalRule, Gate, Mode};
+use crate::policy::{Caller, Claim};
+use crate::settings::{Capability, Profile};
 
 /// More calls than this wait their turn, so that a flood neither swamps a backend nor fills memory with replies.
 const MAX_RUNNING: usize = 32;
@@ -40,6 +40,13 @@ pub enum Reply {
     Failed { code: Code, answer: Json },
     NotOffered(Failure),
     Cancelled,
+}
+
+/// What a call would ask of the policy.
+pub enum Demand {
+    Read { scope: Option<Scope>, needs: &'static [Capability] },
+    Change { claim: Claim, rule: ApprovalRule },
+    AsProposed,
 }
 
 impl Toolbox {
@@ -71,6 +78,11 @@ impl Toolbox {
         &self.backends
     }
 
+    /// Completes once no call is running, and lets no other start.
+    pub async fn drain(&self) {
+        self.turns.acquire_many(MAX_RUNNING as u32).await.map(tokio::sync::SemaphorePermit::forget).ok();
+    }
+
     pub async fn call(&self, request: Request<'_>) -> Reply {
         let Request { caller, client, tool: name, arguments, progress, cancellation } = request;
         // The turn comes first, so that a call that has waited is judged by the policy of its own moment.
@@ -93,6 +105,27 @@ impl Toolbox {
             }
             Err(failure) => Reply::Failed { code: failure.code(), answer: bound.fit_json(failure.answer(name)) },
         }
+    }
+
+    /// Makes no call, and asks no backend.
+    pub fn demand(&self, caller: &Caller, tool: &Tool, given: Map<String, Value>) -> Result<Demand> {
+        let passage = self.gate.enter(caller, "", tool.name());
+        let call =
+            Call { backends: &self.backends, passage: &passage, bound: passage.reading().bound(), progress: None };
+        let arguments = arguments::normalize(given, tool.input_schema());
+        let demand = match tool.kind {
+            Kind::Read(bind) => arguments.and_then(|arguments| bind(&arguments.into())?.demand(&call)),
+            Kind::Change(bind) => {
+                let stated = arguments.and_then(|mut arguments| {
+                    arguments.shift_remove(DRY_RUN);
+                    bind(&arguments.into())?.stated_claim(&call)
+                });
+                stated.map(|(claim, rule)| Demand::Change { claim, rule }).map_err(as_bad_request)
+            }
+            Kind::RunApproved => Ok(Demand::AsProposed),
+        };
+        passage.withdraw();
+        demand
     }
 
     fn not_offered(&self, name: &str) -> Failure {

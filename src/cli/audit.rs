@@ -1,0 +1,189 @@
+//! `sluice audit`.
+
+use std::io::{BufWriter, Write};
+use std::time::Duration;
+
+use super::output::{BAD, FAINT, GOOD, STRONG, print_json, say};
+use super::{Error, Exit, Options};
+use crate::base::Json;
+use crate::base::clock::{Timestamp, parse_span};
+use crate::base::text::{clip, printable};
+use crate::state::State;
+use crate::state::audit::{Entry, Filter, Order, Record};
+
+const BATCH: usize = 1000;
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    selection: Selection,
+    /// How many of the newest records to show
+    #[arg(long, short = 'n', default_value_t = 50)]
+    limit: usize,
+    /// Go on to show records as they are written
+    #[arg(long, short)]
+    follow: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Print every matching record with its hash, oldest first, as a line of JSON each
+    Export,
+    /// Check that no record was altered or removed
+    Verify {
+        /// A head that an earlier run printed. The chain must still pass through it
+        #[arg(long, value_name = "SEQUENCE:HASH", value_parser = link)]
+        head: Option<(i64, String)>,
+    },
+}
+
+#[derive(clap::Args)]
+struct Selection {
+    /// Only this principal's calls
+    #[arg(long, global = true)]
+    principal: Option<String>,
+    /// Only calls of this tool
+    #[arg(long, global = true)]
+    tool: Option<String>,
+    /// Only calls in this event store or service
+    #[arg(long, global = true, visible_alias = "service")]
+    store: Option<String>,
+    /// Only calls with this target
+    #[arg(long, global = true)]
+    target: Option<String>,
+    /// Only calls with this outcome, such as changed or outcome_unknown
+    #[arg(long, global = true)]
+    outcome: Option<String>,
+    /// Only denied calls
+    #[arg(long, global = true)]
+    denied: bool,
+    /// Only changes that were sent
+    #[arg(long, global = true)]
+    changes: bool,
+    /// From this time on: RFC 3339, or a span ago such as 2h
+    #[arg(long, global = true, value_name = "TIME", value_parser = moment)]
+    since: Option<Timestamp>,
+    /// Up to this time
+    #[arg(long, global = true, value_name = "TIME", value_parser = moment)]
+    until: Option<Timestamp>,
+}
+
+fn moment(text: &str) -> Result<Timestamp, String> {
+    parse_span(text)
+        .map(|span| Timestamp::now().minus(span))
+        .or_else(|_| text.parse().map_err(|error| format!("it {error}")))
+}
+
+fn link(text: &str) -> Result<(i64, String), &'static str> {
+    text.split_once(':')
+        .and_then(|(sequence, hash)| Some((sequence.parse().ok()?, hash.to_owned())))
+        .ok_or("expected SEQUENCE:HASH")
+}
+
+pub fn run(arguments: Arguments, options: &Options) -> Result<Exit, Error> {
+    let Selection { principal, tool, store, target, outcome, denied, changes, since, until } = arguments.selection;
+    let mut filter = Filter {
+        principal,
+        tool,
+        store,
+        target,
+        outcome,
+        only_denied: denied,
+        only_changes: changes,
+        since,
+        until,
+        ..Filter::default()
+    };
+    let state = options.state()?;
+    match arguments.command {
+        Some(Command::Verify { head }) => return verify(&state, head, options),
+        Some(Command::Export) => {
+            let mut output = BufWriter::new(std::io::stdout());
+            catch_up(&state, &mut filter, |entry| writeln!(output, "{}", printable(Json::of(entry).as_str())))?;
+            output.flush()?;
+        }
+        None => {
+            let show = |entry: &Entry| if options.json { print_json(entry) } else { print_entry(entry) };
+            let head = state
+                .audit_entries(&Filter::default(), Order::NewestFirst, 1)?
+                .first()
+                .map_or(0, |entry| entry.sequence);
+            let newest = state.audit_entries(
+                &Filter { before: Some(head + 1), ..filter.clone() },
+                Order::NewestFirst,
+                arguments.limit,
+            )?;
+            newest.iter().rev().try_for_each(show)?;
+            if newest.is_empty() && !arguments.follow && !options.json {
+                say!("No record matches in {}.", super::output::shown(state.directory()?))?;
+            }
+            filter.after = Some(head);
+            if arguments.follow {
+                loop {
+                    catch_up(&state, &mut filter, show)?;
+                    std::thread::sleep(FOLLOW_INTERVAL);
+                }
+            }
+        }
+    }
+    Ok(Exit::Done)
+}
+
+/// Shows the records after those that the filter has passed, and moves it on.
+fn catch_up(
+    state: &State,
+    filter: &mut Filter,
+    mut show: impl FnMut(&Entry) -> std::io::Result<()>,
+) -> Result<(), Error> {
+    loop {
+        let entries = state.audit_entries(filter, Order::OldestFirst, BATCH)?;
+        entries.iter().try_for_each(&mut show)?;
+        let Some(last) = entries.last() else { return Ok(()) };
+        filter.after = Some(last.sequence);
+    }
+}
+
+fn print_entry(entry: &Entry) -> std::io::Result<()> {
+    let Some(record) = entry.record.decode::<Record>() else {
+        return say!("{BAD}record {} is unreadable{BAD:#}", entry.sequence);
+    };
+    let (style, ending) = match &record.change_id {
+        _ if record.decision != Record::ALLOWED => (BAD, &record.decision),
+        Some(_) => (STRONG, &record.outcome),
+        None => (FAINT, &record.outcome),
+    };
+    let particulars = (record.scope.iter().map(|scope| format!("{}/{}", scope.store, scope.namespace)))
+        .chain(record.targets.iter().cloned())
+        .chain(record.target_count.map(|count| format!("({count} in all)")))
+        .chain(record.action_id.clone())
+        .chain(record.approver.iter().map(|approver| format!("approved by {approver}")))
+        .chain(record.statement.iter().map(|statement| clip(statement, 200).into_owned()));
+    say!(
+        "{FAINT}{}{FAINT:#}  {:16} {:26} {style}{:17}{style:#} {}",
+        record.time.format("%Y-%m-%d %H:%M:%SZ"),
+        printable(record.principal.as_deref().unwrap_or("-")),
+        printable(&record.tool),
+        printable(ending),
+        printable(&particulars.collect::<Vec<_>>().join(" ")),
+    )
+}
+
+fn verify(state: &State, earlier_head: Option<(i64, String)>, options: &Options) -> Result<Exit, Error> {
+    let mut verification = state.verify_audit()?;
+    if let Some((sequence, hash)) = earlier_head {
+        let from = Filter { after: Some(sequence.saturating_sub(1)), ..Filter::default() };
+        let is_held =
+            state.audit_entries(&from, Order::OldestFirst, 1)?.first().is_some_and(|entry| entry.hash == hash);
+        verification.broken_at = verification.broken_at.or((!is_held).then_some(sequence));
+    }
+    let head = format!("{}:{}", verification.head.sequence, printable(&verification.head.hash));
+    match verification.broken_at {
+        _ if options.json => print_json(&verification)?,
+        None => say!("{GOOD}The chain holds{GOOD:#} over {} records. Its head is {head}", verification.records)?,
+        Some(sequence) => say!("{BAD}The chain is broken:{BAD:#} record {sequence} is missing or was altered.")?,
+    }
+    Ok(if verification.broken_at.is_none() { Exit::Done } else { Exit::Failed })
+}

@@ -1,0 +1,106 @@
+//! `sluice call`.
+
+use std::io::IsTerminal;
+
+use futures_util::future::BoxFuture;
+use serde_json::{Map, Value};
+use tokio_util::sync::CancellationToken;
+
+use super::options::Callers;
+use super::output::{print_json, say};
+use super::{Error, Exit, Options, block_on};
+use crate::base::{listener, names, text};
+use crate::policy::Caller;
+use crate::tools::{self, Progress, Reply, Request, Tool};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  sluice call list_jobs status=Running limit=5\n  sluice call replay_dead_letters '{\"serviceName\": \"shop\", \"ids\": [\"ID\"], \"dryRun\": true}'"
+)]
+pub struct Arguments {
+    #[command(flatten)]
+    call: ToolCall,
+}
+
+/// A call as it is typed.
+#[derive(clap::Args)]
+pub struct ToolCall {
+    /// A name from `sluice tools`
+    tool: String,
+    /// Each is name=value, or a JSON object. Repeat a name to give a list
+    #[arg(value_name = "ARGUMENT")]
+    arguments: Vec<String>,
+}
+
+impl ToolCall {
+    pub fn resolve(self) -> Result<(&'static Tool, Map<String, Value>), Error> {
+        let tool = find(&self.tool)?;
+        let is_list = |name: &str| {
+            tool.input_schema()
+                .get("properties")
+                .and_then(|all| all.get(name)?.get("type"))
+                .is_some_and(|kind| kind == "array")
+        };
+        let mut given = Map::new();
+        for argument in &self.arguments {
+            let fields = match argument.split_once('=') {
+                _ if argument.trim_start().starts_with('{') => serde_json::from_str(argument)
+                    .map_err(|error| Error::message(format!("an argument is not a JSON object: {error}")))?,
+                Some((name, value)) if is_list(name) && !value.starts_with('[') => {
+                    Map::from_iter([(name.into(), vec![value].into())])
+                }
+                Some((name, value)) => Map::from_iter([(name.into(), value.into())]),
+                None => return Err(Error::message(format!("write '{argument}' as name=value"))),
+            };
+            for (name, value) in fields {
+                match (given.get_mut(&name), value) {
+                    (None, value) => drop(given.insert(name, value)),
+                    (Some(Value::Array(list)), Value::Array(more)) => list.extend(more),
+                    _ => return Err(Error::message(format!("{name} is given twice"))),
+                }
+            }
+        }
+        Ok((tool, given))
+    }
+}
+
+pub fn find(name: &str) -> Result<&'static Tool, Error> {
+    let nearest = || names::nearest(name, tools::catalogue().iter().map(Tool::name)).join(", ");
+    tools::find(name).ok_or_else(|| Error::message(format!("there is no tool {name}; the nearest are {}", nearest())))
+}
+
+pub fn run(arguments: Arguments, options: &Options) -> Result<Exit, Error> {
+    let (tool, arguments) = arguments.call.resolve()?;
+    let reply = block_on(async {
+        let deployment = options.deploy(Callers::Terminal).await?;
+        let cancellation = CancellationToken::new();
+        let interrupted = cancellation.clone().drop_guard();
+        tokio::spawn(async move { (listener::termination().await, interrupted) });
+        let request = Request {
+            caller: &Caller::Deployment,
+            client: "sluice call",
+            tool: tool.name(),
+            arguments,
+            progress: std::io::stderr().is_terminal().then_some(&show_progress),
+            cancellation: &cancellation,
+        };
+        Ok(deployment.toolbox.call(request).await)
+    })?;
+    let (answer, exit) = match reply {
+        Reply::Answer(answer) => (answer, Exit::Done),
+        Reply::Failed { code, answer } => (answer, code.into()),
+        Reply::NotOffered(failure) => return Err(failure.into()),
+        Reply::Cancelled => return Err(Error::message("interrupted; nothing was changed")),
+    };
+    if options.json {
+        print_json(&answer)?
+    } else {
+        say!("{}", answer.indented())?
+    }
+    Ok(exit)
+}
+
+fn show_progress(progress: Progress) -> BoxFuture<'static, ()> {
+    tracing::info!("{}", text::printable(&progress.message));
+    Box::pin(async {})
+}

@@ -1,0 +1,68 @@
+//! `sluice policy check`.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::base::clock::Timestamp;
+use crate::cli::output::{BAD, CAUTION, GOOD, print_json, say, shown};
+use crate::cli::{Error, Exit, Options};
+use crate::policy::Policy;
+use crate::settings::{Fault, Faults, Settings};
+use crate::tools::{self, Backends, Effect};
+
+/// All that can be said about the settings without asking a backend.
+#[derive(Default, Serialize)]
+pub struct Review {
+    pub file: Option<PathBuf>,
+    pub faults: Faults,
+    pub warnings: Vec<Fault>,
+}
+
+impl Review {
+    /// Also gives the settings, if the file could be parsed.
+    pub fn of(options: &Options) -> (Self, Option<Settings>) {
+        let mut review = Self::default();
+        let bound = options.sources().and_then(|sources| {
+            review.file = sources.file().map(ToOwned::to_owned);
+            sources.bind_leniently(sources.read_file()?.as_deref())
+        });
+        let (settings, faults) = match bound {
+            Ok(bound) => bound,
+            Err(faults) => return (Self { faults, ..review }, None),
+        };
+        let now = Timestamp::now();
+        let policy = Policy::new(settings.rules.clone(), &tools::operations());
+        let authorization = &settings.rules.authorization;
+        review.faults = faults;
+        review.faults.add_new(
+            policy.start_up_faults(authorization.principal.is_none() && !authorization.tokens.is_empty(), now),
+        );
+        review.faults.add_new(Faults(policy.malformed().to_vec()));
+        review.faults.add_new(Backends::new(&settings).err().unwrap_or_default());
+
+        let destructive = tools::catalogue().iter().filter(|tool| tool.effect() == Effect::DestructiveChange);
+        review.warnings =
+            [settings.warnings.clone(), policy.risks(&destructive.map(|tool| tool.name()).collect::<Vec<_>>(), now)]
+                .concat();
+        (review, Some(settings))
+    }
+}
+
+pub fn run(is_strict: bool, options: &Options) -> Result<Exit, Error> {
+    let (review, _) = Review::of(options);
+    if options.json {
+        print_json(&review)?;
+    } else {
+        review.faults.0.iter().try_for_each(|fault| say!("{BAD}fault:{BAD:#} {fault}"))?;
+        review.warnings.iter().try_for_each(|warning| say!("{CAUTION}warning:{CAUTION:#} {warning}"))?;
+        let subject = review.file.as_deref().map_or("There is no settings file. The environment".into(), shown);
+        match review.faults.0.len() {
+            0 => say!("{subject} is {GOOD}valid{GOOD:#}.")?,
+            1 => say!("{subject} has {BAD}1 fault{BAD:#}.")?,
+            count => say!("{subject} has {BAD}{count} faults{BAD:#}.")?,
+        }
+    }
+    let passes = review.faults.0.is_empty() && (review.warnings.is_empty() || !is_strict);
+    Ok(if passes { Exit::Done } else { Exit::FaultySettings })
+}
