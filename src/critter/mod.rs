@@ -1,22 +1,26 @@
 //! Marten and Wolverine services, through their PostgreSQL databases.
+//!
+//! A [`Service`] has databases, each with a layout of stores. A call names a place, which `sites` turns into the
+//! databases to ask; `marten` and `wolverine` hold the statements, and `postgres` runs them.
 
-use crate::base::doctor::Check;
-use crate::settings::{Faults, Settings};
+mod cached;
+mod database;
+mod directory;
+mod doctor;
+mod facts;
+mod layout;
+mod listing;
+pub mod marten;
+mod postgres;
+mod service;
+mod sites;
+pub mod sql;
+pub mod tenant_table;
+mod tenants;
+pub mod wolverine;
 
-pub struct Services;
-
-impl Services {
-    /// Does no I/O on the network.
-    pub fn new(settings: &Settings) -> Result<Self, Faults> {
-        let _ = settings;
-        Ok(Self)
-    }
-
-    pub async fn doctor(&self) -> Vec<Check> {
-        Vec::new()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        true
-    }
-}
+pub use listing::Listing;
+pub use marten::events::EventFilter;
+pub use service::{Service, Services};
+pub use tenants::TenantInfo;
+pub use wolverine::dead_letters::DeadLetterFilter;

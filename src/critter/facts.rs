@@ -1,0 +1,81 @@
+//! Everything that a verdict on a service needs, from all of its databases at once.
+
+use futures_util::FutureExt;
+
+use super::Service;
+use super::layout::StoreKind;
+use super::marten::shards;
+use super::sites::{Site, Subject};
+use super::wolverine::backlog;
+use super::wolverine::cluster::Cluster;
+use super::wolverine::dead_letter_groups::{self, Group};
+use super::wolverine::dead_letters::DeadLetterFilter;
+use crate::base::Result;
+use crate::health::{DeadLetterGroup, Facts, Place};
+
+impl Service {
+    /// With a tenant, what is that tenant's or shared.
+    pub async fn facts(&self, place: &Place) -> Result<Facts> {
+        let sites = self.sites(place, Subject::Everything).await?;
+        let is_main_down = sites.has_lost_main();
+        let clusters = if is_main_down { Ok(Vec::new()) } else { self.clusters().await };
+        let known = clusters.as_deref().unwrap_or_default();
+        let (parts, mut coverage) = sites.ask(|site| of_site(site, known).boxed()).await?;
+        if let Err(failure) = &clusters {
+            sites.note_loss_of_main(&mut coverage, failure);
+        }
+        let nodes = known.iter().flat_map(|cluster| cluster.nodes.clone()).collect();
+        let mut facts = Facts { coverage, nodes, ..Facts::default() };
+        parts.into_iter().for_each(|part| facts.absorb(part));
+        if facts.dead_letters.is_empty() && facts.backlog.is_empty() && !facts.coverage.is_partial() {
+            self.confirm_tenant(place).await?;
+        }
+        Ok(facts)
+    }
+}
+
+async fn of_site(site: &Site, clusters: &[Cluster]) -> Result<Facts> {
+    let session = site.read().await?;
+    let projections = async {
+        let mut facts = Facts::default();
+        for store in site.stores(StoreKind::Events) {
+            facts.absorb(shards::of_store(site, &store, &session, clusters).await?);
+        }
+        Ok(facts)
+    };
+    let all = DeadLetterFilter::default();
+    let (facts, groups, backlog) = tokio::try_join!(
+        projections,
+        dead_letter_groups::of_site(site, &session, &all),
+        backlog::of_site(site, &session, clusters)
+    )?;
+    Ok(Facts { dead_letters: across_listeners(groups), backlog, ..facts })
+}
+
+fn across_listeners(groups: Vec<Group>) -> Vec<DeadLetterGroup> {
+    let mut merged: Vec<DeadLetterGroup> = Vec::new();
+    for Group { place, message_type, exception_type, count, count_is_floor, flagged, sample_message, newest, .. } in
+        groups
+    {
+        // Groups that differ only in their listener follow one another.
+        match merged.last_mut().filter(|last| {
+            (&last.place, &last.message_type, &last.exception_type) == (&place, &message_type, &exception_type)
+        }) {
+            Some(last) => {
+                (last.count, last.flagged, last.newest) =
+                    (last.count + count, last.flagged + flagged, last.newest.max(newest))
+            }
+            None => merged.push(DeadLetterGroup {
+                place,
+                message_type,
+                exception_type,
+                count,
+                count_is_floor,
+                flagged,
+                sample_message,
+                newest,
+            }),
+        }
+    }
+    merged
+}

@@ -1,0 +1,170 @@
+//! Opens one connection, over a socket that stops reading when a single message grows too large.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use secrecy::ExposeSecret;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::task::AbortHandle;
+use tokio_postgres::tls::MakeTlsConnect;
+use tokio_postgres::{Client, Config, config};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::errors;
+use crate::base::tls::{self, Checks, Identity, Trust};
+use crate::base::{Failure, Result};
+use crate::settings::services::{ConnectionString, Host, SslMode};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
+/// The driver holds a whole row in memory before it yields it.
+pub const LARGEST_ROW: usize = 8 << 20;
+
+pub struct Connection {
+    pub client: Client,
+    /// Bytes read since the last row.
+    unread: Arc<AtomicUsize>,
+    driver: AbortHandle,
+}
+
+impl Connection {
+    /// Of several hosts, takes the first primary, or failing that a standby.
+    pub async fn open(address: &ConnectionString) -> Result<Self> {
+        let patience = CONNECT_TIMEOUT / u32::try_from(address.hosts.len().max(1)).unwrap_or(u32::MAX);
+        let mut fallback = Err(Failure::unavailable("The connection string names no host."));
+        for host in &address.hosts {
+            let attempt = async {
+                let connection = Self::open_host(address, host).await?;
+                let is_last_resort = address.hosts.len() > 1 && connection.is_standby().await;
+                Ok((connection, is_last_resort))
+            };
+            match tokio::time::timeout(patience, attempt).await.unwrap_or_else(|_| Err(errors::no_greeting(host))) {
+                Ok((connection, false)) => return Ok(connection),
+                other => fallback = fallback.or(other.map(|(standby, _)| standby)),
+            }
+        }
+        fallback
+    }
+
+    async fn open_host(address: &ConnectionString, host: &Host) -> Result<Self> {
+        let is_folder = host.name.starts_with('/');
+        let mut tls = MakeRustlsConnect::new(tls_config(address)?);
+        let tls =
+            MakeTlsConnect::<Metered>::make_tls_connect(&mut tls, if is_folder { "localhost" } else { &host.name });
+        let tls = tls.map_err(|_| Failure::unavailable("The connection string's Host is not a host name."))?;
+        let unread = Arc::new(AtomicUsize::new(0));
+        let socket = dial(host).await.map_err(|error| errors::unreachable(host, &error))?;
+        let opened =
+            driver_config(address, is_folder).connect_raw(Metered { socket, unread: unread.clone() }, tls).await;
+        let (client, driver) = opened.map_err(|error| errors::of_connecting(host, &error))?;
+        let driver = tokio::spawn(async move { drop(driver.await) });
+        Ok(Self { client, unread, driver: driver.abort_handle() })
+    }
+
+    async fn is_standby(&self) -> bool {
+        let row = self.client.query_typed_one("select pg_catalog.pg_is_in_recovery()", &[]).await;
+        row.and_then(|row| row.try_get(0)).unwrap_or(true)
+    }
+
+    pub fn note_progress(&self) {
+        self.unread.store(0, Ordering::Relaxed);
+    }
+
+    pub fn has_overflowed(&self) -> bool {
+        self.unread.load(Ordering::Relaxed) > LARGEST_ROW
+    }
+}
+
+/// The driver would otherwise wait for replies that may never come.
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.driver.abort();
+    }
+}
+
+fn driver_config(address: &ConnectionString, is_folder: bool) -> Config {
+    let mut config = Config::new();
+    config.user(&address.username).dbname(&address.database).application_name("sluice");
+    config.ssl_mode(match address.ssl_mode {
+        _ if is_folder => config::SslMode::Disable,
+        SslMode::Disable => config::SslMode::Disable,
+        SslMode::Prefer => config::SslMode::Prefer,
+        SslMode::Require | SslMode::VerifyCa | SslMode::VerifyFull => config::SslMode::Require,
+    });
+    if let Some(password) = &address.password {
+        config.password(password.0.expose_secret());
+    }
+    if let Some(options) = &address.options {
+        config.options(options);
+    }
+    if address.requires_channel_binding {
+        config.channel_binding(config::ChannelBinding::Require);
+    }
+    config
+}
+
+/// Read anew for each connection, so that a renewed certificate needs no restart.
+fn tls_config(address: &ConnectionString) -> Result<rustls::ClientConfig> {
+    let checks = match (address.ssl_mode, &address.root_certificate) {
+        (SslMode::VerifyFull, _) => Checks::ChainAndName,
+        (SslMode::VerifyCa, _) | (SslMode::Require, Some(_)) => Checks::ChainOnly,
+        _ => Checks::Nothing,
+    };
+    let root = address.root_certificate.as_deref().filter(|_| checks != Checks::Nothing);
+    let authorities = root.map(tls::read_certificates).transpose()?.unwrap_or_default();
+    // A self-signed server is its own root, which chain validation alone would refuse.
+    let pinned = authorities.first().filter(|_| checks == Checks::ChainOnly).cloned();
+    let identity = address
+        .client_certificate
+        .as_deref()
+        .map(|certificate| Identity::from_pem_files(certificate, address.client_key.as_deref().unwrap_or(certificate)));
+    tls::client_config(Trust { checks, authorities, pinned }, identity.transpose()?)
+}
+
+trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
+
+async fn dial(host: &Host) -> io::Result<Box<dyn Socket>> {
+    #[cfg(unix)]
+    if host.name.starts_with('/') {
+        return Ok(Box::new(tokio::net::UnixStream::connect(format!("{}/.s.PGSQL.{}", host.name, host.port)).await?));
+    }
+    let socket = TcpStream::connect((host.name.as_str(), host.port)).await?;
+    socket.set_nodelay(true)?;
+    Ok(Box::new(socket))
+}
+
+struct Metered {
+    socket: Box<dyn Socket>,
+    unread: Arc<AtomicUsize>,
+}
+
+impl AsyncRead for Metered {
+    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+        if self.unread.load(Ordering::Relaxed) > LARGEST_ROW {
+            return Poll::Ready(Err(io::Error::other("it sent more than any one message may hold")));
+        }
+        let before = buffer.filled().len();
+        ready!(Pin::new(&mut self.socket).poll_read(context, buffer))?;
+        self.unread.fetch_add(buffer.filled().len() - before, Ordering::Relaxed);
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl AsyncWrite for Metered {
+    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.socket).poll_write(context, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.socket).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.socket).poll_shutdown(context)
+    }
+}

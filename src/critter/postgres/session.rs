@@ -1,0 +1,196 @@
+//! One short transaction. Marten's daemon waits for any older transaction, even a read-only one, so each has a
+//! deadline on the server as well as here.
+//!
+//! BEGIN and ROLLBACK are sent without waiting for their replies, and statements that are awaited together are
+//! pipelined: a read is one round trip. Nothing is prepared or set beyond the transaction, which suits PgBouncer.
+
+use std::ops::ControlFlow;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use futures_util::{FutureExt, TryStreamExt};
+use tokio::time::{Instant, timeout_at};
+use tokio_postgres::error::Severity;
+
+use super::connection::{Connection, LARGEST_ROW};
+use super::pool::Slot;
+use super::{Endpoint, Filter, Row, errors};
+use crate::base::{Code, Failure, Result};
+use crate::gate::Permit;
+
+/// How long after the server's own timeout we stop waiting for it to say so.
+const GRACE: Duration = Duration::from_millis(750);
+/// While we wait for a lock, the service's own statements queue behind us.
+const LOCK_TIMEOUT_MILLIS: u32 = 1000;
+const MOST_BYTES_HELD: usize = 16 << 20;
+
+pub struct Session {
+    endpoint: Arc<Endpoint>,
+    connection: Option<Connection>,
+    timeout: Duration,
+    deadline: Instant,
+    /// Statements whose end has not been seen. With any, the connection cannot be used again.
+    unsettled: AtomicUsize,
+    is_open: bool,
+    _slot: Slot,
+}
+
+/// The first rows of an answer.
+#[derive(Default)]
+pub struct Fetched {
+    pub rows: Vec<Row>,
+    /// There were more than fitted.
+    pub is_cut: bool,
+}
+
+pub type TakeRow<'a> = dyn FnMut(Row) -> Result<ControlFlow<()>> + Send + 'a;
+
+impl Session {
+    /// Read-only, and rolled back when dropped.
+    pub async fn read(endpoint: &Arc<Endpoint>, timeout: Duration) -> Result<Self> {
+        Self::take(endpoint, timeout).await?.begin("begin read only")
+    }
+
+    /// Rolled back unless it is committed.
+    pub async fn write(endpoint: &Arc<Endpoint>, timeout: Duration, _: &Permit) -> Result<Self> {
+        let begin = format!("begin isolation level read committed; set local lock_timeout={LOCK_TIMEOUT_MILLIS}");
+        Self::take(endpoint, timeout).await?.begin(&begin)
+    }
+
+    /// Runs a block that commits by itself. The server sees it through even if this process dies.
+    pub async fn run_block(endpoint: &Arc<Endpoint>, timeout: Duration, block: &str, _: &Permit) -> Result<()> {
+        let session = Self::take(endpoint, timeout).await?;
+        session.settle(session.connection()?.client.batch_execute(block).map(|done| done.map(Ok))).await
+    }
+
+    async fn take(endpoint: &Arc<Endpoint>, timeout: Duration) -> Result<Self> {
+        let (connection, _slot) = endpoint.take().await?;
+        connection.note_progress();
+        let (connection, deadline) = (Some(connection), Instant::now() + timeout + GRACE);
+        Ok(Self {
+            endpoint: endpoint.clone(),
+            connection,
+            timeout,
+            deadline,
+            unsettled: 0.into(),
+            is_open: false,
+            _slot,
+        })
+    }
+
+    /// If a setting fails, the transaction is aborted, and so every statement in it fails too. With `row_security`
+    /// off, a role that policies apply to gets an error where it would have got too few rows.
+    fn begin(mut self, begin: &str) -> Result<Self> {
+        let millis = self.timeout.as_millis();
+        let statements = format!(
+            "{begin}; set local statement_timeout={millis}; set local idle_in_transaction_session_timeout={millis}; \
+             set local search_path=pg_catalog; set local row_security=off; set local jit=off"
+        );
+        self.connection()?.client.batch_execute(&statements).now_or_never();
+        self.is_open = true;
+        Ok(self)
+    }
+
+    /// Hands over rows as they arrive. Breaking off costs the connection.
+    pub async fn each(&self, statement: &str, filter: &Filter, take: &mut TakeRow<'_>) -> Result<()> {
+        let connection = self.connection()?;
+        let parameters: Vec<_> = filter.parameters.iter().map(|(value, kind)| (value, kind.clone())).collect();
+        self.settle(async {
+            let mut rows = pin!(connection.client.query_typed_raw(statement, parameters).await?);
+            while let Some(row) = rows.try_next().await? {
+                connection.note_progress();
+                let taken = take(Row(row));
+                if !matches!(taken, Ok(ControlFlow::Continue(()))) {
+                    self.unsettled.fetch_add(1, Ordering::Relaxed);
+                    return Ok(taken.map(drop));
+                }
+            }
+            Ok(Ok(()))
+        })
+        .await
+    }
+
+    /// Rows until they fill `room` bytes. A small rest is read and dropped, to keep the connection.
+    pub async fn first_rows(&self, statement: &str, filter: &Filter, room: usize) -> Result<Fetched> {
+        let (mut fetched, mut bytes, room) = (Fetched::default(), 0, room.min(MOST_BYTES_HELD));
+        self.each(statement, filter, &mut |row| {
+            fetched.is_cut = bytes > room;
+            bytes += row.size();
+            fetched.rows.extend((!fetched.is_cut).then_some(row));
+            Ok(if fetched.is_cut && bytes > room + LARGEST_ROW {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            })
+        })
+        .await?;
+        Ok(fetched)
+    }
+
+    pub async fn rows(&self, statement: &str, filter: &Filter) -> Result<Vec<Row>> {
+        match self.first_rows(statement, filter, MOST_BYTES_HELD).await? {
+            Fetched { rows, is_cut: false } => Ok(rows),
+            _ => Err(Failure::unavailable("The database answered with more than can be held. Narrow the request.")),
+        }
+    }
+
+    /// The one number that a statement selects as `count`.
+    pub async fn count(&self, statement: &str, filter: &Filter) -> Result<u64> {
+        self.rows(statement, filter).await?.iter().map(|row| row.count("count")).sum()
+    }
+
+    /// Gives the number of rows that it changed.
+    pub async fn execute(&self, statement: &str, filter: &Filter) -> Result<u64> {
+        let parameters: Vec<_> = filter.parameters.iter().map(|(value, kind)| (value as _, kind.clone())).collect();
+        self.settle(self.connection()?.client.execute_typed(statement, &parameters).map(|done| done.map(Ok))).await
+    }
+
+    pub async fn commit(mut self) -> Result<()> {
+        self.is_open = false;
+        let committed = self.settle(self.connection()?.client.batch_execute("commit").map(|done| done.map(Ok))).await;
+        committed.map_err(|failure| match failure.code() {
+            Code::Unavailable | Code::Timeout => Failure::outcome_unknown(
+                "The change was sent, and the database's reply was lost. Read the target before you try again.",
+            ),
+            _ => failure,
+        })
+    }
+
+    async fn settle<T>(&self, work: impl Future<Output = Result<Result<T>, tokio_postgres::Error>>) -> Result<T> {
+        self.unsettled.fetch_add(1, Ordering::Relaxed);
+        let outcome = match timeout_at(self.deadline, work).await {
+            Ok(Ok(outcome)) => outcome,
+            Ok(Err(error)) => match error.as_db_error() {
+                Some(said) if said.parsed_severity() == Some(Severity::Error) => {
+                    Err(errors::of_statement(said, self.timeout))
+                }
+                _ if self.connection()?.has_overflowed() => return Err(errors::row_too_large()),
+                _ => return Err(self.broken(errors::lost(&error))),
+            },
+            Err(_) => return Err(self.broken(errors::too_slow(self.timeout))),
+        };
+        self.unsettled.fetch_sub(1, Ordering::Relaxed);
+        outcome
+    }
+
+    fn broken(&self, failure: Failure) -> Failure {
+        self.endpoint.close_idle();
+        failure
+    }
+
+    fn connection(&self) -> Result<&Connection> {
+        self.connection.as_ref().ok_or_else(|| Failure::unavailable("The transaction has ended."))
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        let Some(connection) = self.connection.take().filter(|_| *self.unsettled.get_mut() == 0) else { return };
+        if self.is_open {
+            connection.client.batch_execute("rollback").now_or_never();
+        }
+        self.endpoint.put_back(connection);
+    }
+}

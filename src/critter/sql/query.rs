@@ -1,0 +1,150 @@
+//! Picks the store, has the statement judged, and runs it.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+use tokio_postgres::types::Type;
+
+use super::{AllowedTable, Catalog, Judged, Refusal, SqlAnswer, judge};
+use crate::base::bound::Bound;
+use crate::base::{Code, Failure, Result, text};
+use crate::critter::Service;
+use crate::critter::layout::{Store, StoreKind, Table};
+use crate::critter::marten::documents;
+use crate::critter::postgres::{Filter, Session, array_of};
+use crate::critter::sites::{Site, Subject, ambiguous};
+use crate::health::Place;
+
+const CATALOG: &str = "
+    select array(select nspname::text from pg_namespace) as schemas,
+           array_agg(distinct proname::text) as functions,
+           array_agg(distinct proname::text) filter (
+             where provolatile <> 'i' and pronargs >= 1 and pronargs - pronargdefaults <= 1) as field_functions
+    from pg_proc where pronamespace = 'pg_catalog'::regnamespace";
+
+pub struct SqlQuery<'a> {
+    pub statement: &'a str,
+    pub parameters: &'a Map<String, Value>,
+    pub max_rows: usize,
+    /// It can only shorten the operator's.
+    pub timeout: Option<Duration>,
+}
+
+impl Service {
+    pub async fn query_sql(&self, place: &Place, query: &SqlQuery<'_>, bound: &Bound) -> Result<SqlAnswer> {
+        if !self.settings.enable_sql_query {
+            let name = self.name();
+            return Err(Failure::refused(format!(
+                "SQL is off for {name}. Use query_events or query_documents, or have the operator set Services:{name}:EnableSqlQuery."
+            )));
+        }
+        let site = self.sql_site(place).await?;
+        let database = &site.entry.database;
+        let catalog = database.catalog.get(read_catalog(&site)).await?;
+        let tables = readable_tables(&site)?;
+        let allowed: Vec<_> =
+            tables.iter().map(|table| AllowedTable { schema: &table.schema, name: &table.name }).collect();
+        let listing_tables = |failure: Failure| {
+            failure.with("allowedTables", tables.iter().map(|table| table.label()).collect::<Vec<_>>())
+        };
+        let judged = judge(query.statement, &allowed, &catalog).map_err(|refusal| match refusal {
+            Refusal::Syntax(_) | Refusal::TooLarge(_) => Failure::invalid_argument(refusal.to_string()),
+            Refusal::Table(_) | Refusal::AmbiguousTable(_) | Refusal::Schema(_) => {
+                listing_tables(Failure::refused(refusal.to_string()))
+            }
+            _ => Failure::refused(refusal.to_string()),
+        })?;
+        let parameters = bind(&judged, query.parameters)?;
+        // The server types the cells. As a subquery, the statement could not write even if it had been misjudged.
+        let statement =
+            format!("select row_to_json(q.*)::text as cells from ({}) q limit {}", judged.text, query.max_rows + 1);
+        let session = Session::read(
+            &database.endpoint,
+            query.timeout.map_or(database.timeout(), |own| own.min(database.timeout())),
+        )
+        .await?;
+        let fetched = session.first_rows(&statement, &parameters, bound.max_bytes().saturating_mul(8)).await;
+        drop(session);
+        let names_no_table =
+            |failure: &Failure| failure.code() == Code::InvalidArgument && failure.message().contains("relation \"");
+        let fetched =
+            fetched.map_err(|failure| if names_no_table(&failure) { listing_tables(failure) } else { failure })?;
+        SqlAnswer::of(&fetched, query.max_rows, bound)
+    }
+
+    async fn sql_site(&self, place: &Place) -> Result<Site> {
+        let sites = self.sites(place, Subject::Documents).await?;
+        let has_store =
+            |site: &Site| !site.stores(StoreKind::Events).is_empty() || documents::tables(site).next().is_some();
+        let choices = || self.last_directory().entries.iter().map(|entry| entry.identifier.clone()).collect::<Vec<_>>();
+        if sites.open.iter().filter(|site| has_store(site)).count() > 1 {
+            return Err(ambiguous("database", "tenantId or databaseIdentifier", choices()));
+        }
+        let site = sites.all_or_failure()?.into_iter().find(has_store);
+        match site.ok_or_else(|| Failure::unsupported("There are no Marten tables there."))? {
+            site if site.tenant_filter().is_none() => Ok(site),
+            _ => Err(Failure::invalid_argument(
+                "tenantId picks a tenant's own database, and this one is shared. Leave it out, and filter on tenant_id.",
+            )),
+        }
+    }
+}
+
+/// Marten's alone. Wolverine's hold whole envelopes, whose headers may be secrets that no mask would find.
+fn readable_tables(site: &Site) -> Result<Vec<&Table>> {
+    let stores = site.stores(StoreKind::Events);
+    if stores.len() > 1 {
+        return Err(ambiguous("event store", "storeUri", stores.iter().map(Store::uri)));
+    }
+    let documents: HashSet<_> = documents::tables(site).map(|(_, table)| (&table.schema, &table.name)).collect();
+    let is_own = |table: &&Table| {
+        stores.iter().any(|store| store.schema == table.schema) || documents.contains(&(&table.schema, &table.name))
+    };
+    let tables = site.layout.prefixed("mt_").map(|(_, table)| table);
+    Ok(tables.filter(is_own).filter(|table| !table.has("connection_string")).collect())
+}
+
+async fn read_catalog(site: &Site) -> Result<Catalog> {
+    let rows = site.read().await?.rows(CATALOG, Filter::NONE).await?;
+    let row = rows.first().ok_or_else(|| Failure::unavailable("The database did not list its functions."))?;
+    let names = |column| Ok::<_, Failure>(row.get::<Vec<String>>(column)?.into_iter().collect());
+    Ok(Catalog {
+        schemas: names("schemas")?,
+        functions: names("functions")?,
+        field_functions: names("field_functions")?,
+    })
+}
+
+/// Text and lists take the type that their place calls for, so that a string can be a uuid or a time.
+fn bind(judged: &Judged, given: &Map<String, Value>) -> Result<Filter> {
+    let bare = |name: &String| name.trim_start_matches('@').to_owned();
+    if let Some(unused) = given.keys().map(bare).find(|name| !judged.parameters.contains(name)) {
+        return Err(Failure::invalid_argument(format!(
+            "The statement does not use the parameter @{}.",
+            text::clip(&unused, 80)
+        )));
+    }
+    let mut filter = Filter::default();
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    for name in &judged.parameters {
+        let value = given.iter().find(|(key, _)| bare(key) == *name).map(|(_, value)| value);
+        let value = value.ok_or_else(|| Failure::invalid_argument(format!("parameters has no value for @{name}.")))?;
+        match value {
+            Value::Null => filter.bind_as(None, Type::UNKNOWN),
+            Value::String(own) => filter.bind(own),
+            Value::Array(items) => filter.bind(array_of(items.iter().map(text))),
+            Value::Bool(_) => filter.bind_as(Some(text(value)), Type::BOOL),
+            Value::Object(_) => filter.bind_as(Some(text(value)), Type::JSONB),
+            Value::Number(number) => filter.bind_as(
+                Some(text(value)),
+                match number.as_i64().map(i32::try_from) {
+                    Some(Ok(_)) => Type::INT4,
+                    Some(Err(_)) => Type::INT8,
+                    None => Type::NUMERIC,
+                },
+            ),
+        };
+    }
+    Ok(filter)
+}

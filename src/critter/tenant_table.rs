@@ -1,0 +1,142 @@
+//! Changes to the table that lists tenants with their databases. No connection string leaves this module.
+
+use secrecy::{ExposeSecret, SecretString};
+use serde::Serialize;
+
+use super::Service;
+use super::directory::{assignment_tables, tenant_tables};
+use super::layout::{StoreKind, Table};
+use super::marten::events;
+use super::postgres::Filter;
+use super::wolverine::cluster::NODES;
+use super::wolverine::envelope::DEFAULT_TENANT;
+use crate::base::{Failure, Result, Scope, names};
+use crate::gate::Permit;
+use crate::settings::services::ConnectionString;
+
+#[derive(Clone, Debug)]
+pub enum TenantChange {
+    Add { database: String },
+    Enable,
+    Disable,
+    Remove,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TenantRow {
+    pub database: Option<String>,
+    pub disabled: bool,
+}
+
+pub struct TenantPlan {
+    /// None if the tenant is not listed.
+    pub before: Option<TenantRow>,
+    pub after: Option<TenantRow>,
+    change: TenantChange,
+    tables: Vec<Table>,
+    connection_string: Option<SecretString>,
+}
+
+impl Service {
+    pub async fn plan_tenant_change(&self, tenant: &str, change: TenantChange) -> Result<TenantPlan> {
+        self.forget();
+        let layout = self.main.layout().await?;
+        let mut tables = tenant_tables(&layout);
+        if matches!(change, TenantChange::Enable | TenantChange::Disable) {
+            tables.extend(assignment_tables(&layout));
+            tables.retain(|table| table.has("disabled"));
+        }
+        if tables.is_empty() {
+            return Err(Failure::unsupported(
+                "This service has no tenant table that takes this change. Its tenants share tables, are listed in \
+                 its code, or its library is older.",
+            ));
+        }
+        let listed = self.listed().await?;
+        let own = listed.iter().find(|each| each.tenant.id == tenant);
+        let before = own.map(|own| TenantRow {
+            database: own.address.as_ref().ok().map(|address| address.database.clone()),
+            disabled: own.tenant.is_disabled,
+        });
+        let (after, connection_string) = match (&change, before.clone()) {
+            (TenantChange::Add { database }, None) => {
+                let (text, address) = self.new_tenant_address(tenant, database).await?;
+                (Some(TenantRow { database: Some(address.database), disabled: false }), Some(text))
+            }
+            (TenantChange::Add { .. }, Some(_)) => {
+                return Err(Failure::refused("That tenant is listed already. See list_tenants."));
+            }
+            (_, None) => return Err(names::not_found("tenant", tenant, listed.iter().map(|each| &each.tenant.id))),
+            (TenantChange::Remove, Some(_)) => (None, None),
+            (_, Some(row)) => (Some(TenantRow { disabled: matches!(change, TenantChange::Disable), ..row }), None),
+        };
+        Ok(TenantPlan { before, after, change, tables: tables.into_iter().cloned().collect(), connection_string })
+    }
+
+    /// The database must exist, and be nobody else's: a grant for one tenant must not open another's data.
+    async fn new_tenant_address(&self, tenant: &str, database: &str) -> Result<(SecretString, ConnectionString)> {
+        if [Scope::ALL, DEFAULT_TENANT].contains(&tenant) || tenant.len() > 250 || tenant.contains(char::is_control) {
+            return Err(Failure::invalid_argument("tenantId is reserved, too long, or holds a control character."));
+        }
+        let template = self.settings.tenant_template.as_ref().ok_or_else(|| {
+            Failure::unsupported(format!("The operator has not set Services:{}:TenantConnectionTemplate.", self.name()))
+        })?;
+        let filled = template
+            .fill(database)
+            .and_then(|text| Some((text.expose_secret().parse::<ConnectionString>().ok()?, text)));
+        let (address, text) =
+            filled.ok_or_else(|| Failure::invalid_argument("databaseName is up to 63 letters, digits, _ and -."))?;
+        let taken =
+            || Failure::refused("That database belongs to the service itself or to another tenant. Name a new one.");
+        // By name alone, as one server can go by many addresses.
+        if self.directory().await.entries.iter().any(|entry| entry.database.address().database == address.database) {
+            return Err(taken());
+        }
+        let opened = self.open(address.clone());
+        let layout = opened
+            .layout()
+            .await
+            .map_err(|failure| Failure::refused(format!("The database must exist first. {failure}")))?;
+        let mut filter = Filter::default();
+        filter.compare("tenant_id <>", Some(tenant));
+        for store in layout.stores(StoreKind::Events) {
+            let first = format!("(select tenant_id from {} limit 1000) e", store.require(events::TABLE)?);
+            if opened.read().await?.count(&format!("select count(*) from {first} where {filter}"), &filter).await? > 0 {
+                return Err(taken());
+            }
+        }
+        if layout.named(NODES).next().is_some() { Err(taken()) } else { Ok((text, address)) }
+    }
+
+    /// False if the table was no longer as the plan found it.
+    pub async fn change_tenant(&self, permit: &Permit, plan: &TenantPlan) -> Result<bool> {
+        let tenant = permit.target()?.id();
+        self.check_reach(permit, Some(tenant))?;
+        let (session, mut changed) = (self.main.write(permit).await?, 0);
+        for table in &plan.tables {
+            let mut filter = Filter::default();
+            let id = filter.bind(tenant);
+            let statement = match &plan.change {
+                TenantChange::Add { .. } => {
+                    let text = filter
+                        .bind(plan.connection_string.as_ref().map(ExposeSecret::expose_secret).unwrap_or_default());
+                    format!(
+                        "insert into {table} (tenant_id, connection_string) values ({id}, {text}) on conflict do nothing"
+                    )
+                }
+                TenantChange::Enable => {
+                    format!("update {table} set disabled = false where tenant_id = {id} and disabled")
+                }
+                TenantChange::Disable => {
+                    format!("update {table} set disabled = true where tenant_id = {id} and disabled is not true")
+                }
+                TenantChange::Remove => format!("delete from {table} where tenant_id = {id}"),
+            };
+            changed += session.execute(&statement, &filter).await?;
+        }
+        let committed = session.commit().await;
+        self.forget_directory();
+        committed.map(|()| changed > 0)
+    }
+}

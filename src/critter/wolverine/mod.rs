@@ -1,0 +1,17 @@
+//! Wolverine's tables: messages, nodes and their workers, and schedules.
+
+pub mod backlog;
+mod body;
+pub mod cluster;
+pub mod dead_letter_groups;
+pub mod dead_letters;
+pub mod disposal;
+pub mod envelope;
+pub mod recurring;
+pub mod rescheduling;
+pub mod restrictions;
+pub mod routing;
+pub mod schedule_control;
+pub mod scheduled;
+pub mod worker;
+pub mod worker_choice;
