@@ -1,7 +1,11 @@
 //! Small conversions from wire values that many replies share.
 
+use std::fmt::Debug;
+
+use prost::Message;
 use uuid::Uuid;
 
+use super::connection::Fault;
 use super::wire;
 use crate::base::clock::Timestamp;
 use crate::base::mask;
@@ -17,4 +21,11 @@ pub fn time(time: Option<wire::Time>) -> Option<Timestamp> {
 
 pub fn masked(text: String) -> String {
     if text.is_empty() { text } else { mask::credentials(&text).into_owned() }
+}
+
+impl<T: Message + Default + Debug> wire::Query<T> {
+    /// The value of a query that has one. Taking a missing one as the default would invent a position of 0.
+    pub(super) fn single(mut self) -> Result<T, Fault> {
+        self.data.pop().ok_or(Fault::Garbled)
+    }
 }

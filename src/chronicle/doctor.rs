@@ -16,9 +16,9 @@ impl Chronicle {
         let session = match self.connection.session().await {
             Ok(session) => session,
             Err(obstacle) => {
-                if obstacle.stage > Stage::Reachability {
-                    checks.push(Check::ok(subject(Stage::Reachability), "it accepts connections"));
-                }
+                let passed = [(Stage::Reachability, "it accepts connections"), (Stage::Tls, "nothing in the way")];
+                let passed = passed.into_iter().filter(|(stage, _)| *stage < obstacle.stage);
+                checks.extend(passed.map(|(stage, detail)| Check::ok(subject(stage), detail)));
                 checks.push(Check::failed(subject(obstacle.stage), obstacle.cause, obstacle.fix));
                 return checks;
             }

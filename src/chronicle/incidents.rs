@@ -42,7 +42,7 @@ impl Namespace<'_> {
         let request = v19::IncidentsRequest { event_store, namespace, limit: Some(PAGE_SIZE) };
         let page = match self.read(&rpc::INCIDENTS_19, request).await {
             Err(Fault::Unimplemented) => return Ok(None),
-            reply => reply?.data.pop().unwrap_or_default(),
+            reply => reply?.single()?,
         };
         let is_complete = page.status() == v19::Readiness::Ready && page.next.is_none();
         Ok(Some(Incidents { items: page.items.into_iter().map(Incident::from).collect(), is_complete }))

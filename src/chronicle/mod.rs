@@ -36,7 +36,8 @@ pub use read_models::{BuiltBy, Instances, ReadModel, Snapshot};
 pub use recommendations::{Decision, Recommendation};
 
 use crate::base::{Result, Scope};
-use crate::settings::{Faults, Settings};
+use crate::settings::chronicle::ChronicleSettings;
+use crate::settings::{Faults, Profile, Settings};
 use connection::{Connection, Destination};
 
 pub struct Chronicle {
@@ -45,13 +46,18 @@ pub struct Chronicle {
 }
 
 impl Chronicle {
-    /// Works out where to connect, and as whom. The first call connects. None if only other backends are configured.
+    /// None if only other backends are configured.
     pub fn new(settings: &Settings) -> Result<Option<Self>, Faults> {
         if !settings.chronicle.has_address() && settings.names_another_backend_than_chronicle() {
             return Ok(None);
         }
-        let (destination, defaults) = Destination::resolve(&settings.chronicle, settings.rules.profile)?;
-        Ok(Some(Self { connection: Connection::new(destination), defaults }))
+        Self::at(&settings.chronicle, settings.rules.profile).map(Some)
+    }
+
+    /// Works out where to connect, and as whom. The first call connects.
+    pub fn at(settings: &ChronicleSettings, profile: Profile) -> Result<Self, Faults> {
+        let (destination, defaults) = Destination::resolve(settings, profile)?;
+        Ok(Self { connection: Connection::new(destination), defaults })
     }
 
     /// The scope that a call means: an omitted or blank name is the configured default.

@@ -110,7 +110,7 @@ impl Connection {
     pub(super) async fn ask(&self, http: &Http, path: &'static str, request: Bytes) -> Result<Bytes, Fault> {
         let token = self.tokens.current(http, &self.destination).await?;
         match http.call(path, token.clone(), request.clone()).await {
-            Err(Fault::Unauthenticated) if self.tokens.forget(token.as_ref()).await => {
+            Err(Fault::Unauthenticated) if self.tokens.forget(token.as_ref(), &self.destination.credentials).await => {
                 http.call(path, self.tokens.current(http, &self.destination).await?, request).await
             }
             reply => reply,

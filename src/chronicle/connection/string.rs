@@ -91,7 +91,7 @@ impl FromStr for ConnectionString {
             .filter(|pair| !pair.is_empty())
             .map(|pair| pair.split_once('=').unwrap_or((pair, "")))
             .collect();
-        if path.contains('@') || options.iter().any(|(name, _)| name.contains('@')) {
+        if path.contains('@') {
             return Err(Malformed::UnescapedSecret);
         }
         let (pair, hosts) = authority.rsplit_once('@').map_or((None, authority), |(pair, hosts)| (Some(pair), hosts));
@@ -111,14 +111,11 @@ impl FromStr for ConnectionString {
 impl ConnectionString {
     fn with_options(mut self, options: &[(&str, &str)]) -> Result<Self, Malformed> {
         let mut seen = std::collections::HashSet::new();
-        let mut anonymous = false;
+        let (mut anonymous, mut api_key) = (false, None);
         for (name, value) in options {
             let (name, value) = (decode(name)?.to_ascii_lowercase(), decode(value)?);
             match name.as_str() {
-                "apikey" if self.credentials.is_some() && !seen.contains(&name) => {
-                    return Err(Malformed::TwoCredentials);
-                }
-                "apikey" => self.credentials = Some(Credentials::ApiKey(filled("apiKey", value)?.into())),
+                "apikey" => api_key = Some(Credentials::ApiKey(filled("apiKey", value)?.into())),
                 "auth" => anonymous = choice("auth", &value, "none", &[("none", true)])?,
                 "skiptlsvalidation" => self.tls.skip_validation = Some(flag("skipTlsValidation", &value)?),
                 "disabletls" => self.tls.allow_cleartext = flag("disableTls", &value)?,
@@ -133,15 +130,18 @@ impl ConnectionString {
                 }
                 // Sluice never runs that check.
                 "skipcompatibilitycheck" => {}
+                _ if name.contains('@') || value.contains('@') => return Err(Malformed::UnescapedSecret),
                 _ => self.has_unknown_option = true,
             }
             if !seen.insert(name) {
                 return Err(Malformed::RepeatedOption);
             }
         }
-        if anonymous {
-            self.credentials = Some(Credentials::Anonymous);
-        }
+        self.credentials = match (self.credentials, api_key) {
+            _ if anonymous => Some(Credentials::Anonymous),
+            (Some(_), Some(_)) => return Err(Malformed::TwoCredentials),
+            (pair, api_key) => pair.or(api_key),
+        };
         Ok(self)
     }
 }

@@ -1,6 +1,7 @@
 //! The bearer token of each call. Chronicle appends an audit event for every token that it issues, so one token serves
 //! all calls until it runs out. It stays in memory.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use http::{HeaderValue, StatusCode};
@@ -19,6 +20,7 @@ const ASSUMED_LIFETIME_SECONDS: u64 = 3600;
 #[derive(Default)]
 pub struct Tokens {
     issued: Mutex<Option<Issued>>,
+    is_login_refused: AtomicBool,
 }
 
 struct Issued {
@@ -39,7 +41,7 @@ impl Tokens {
         let pair = match &destination.credentials {
             Credentials::Anonymous => return Ok(None),
             Credentials::ApiKey(key) => return bearer(key.expose_secret()).map(Some),
-            Credentials::Login { token, expires, .. } if Timestamp::now().plus(MARGIN) < *expires => {
+            Credentials::Login { token, expires, .. } if self.trusts_login_until(*expires) => {
                 return bearer(token.expose_secret()).map(Some);
             }
             Credentials::Login { then: None, .. } => {
@@ -68,13 +70,17 @@ impl Tokens {
     }
 
     /// Drops a token that the server refused. True if asking again gives another.
-    pub async fn forget(&self, refused: Option<&HeaderValue>) -> bool {
-        let mut issued = self.issued.lock().await;
-        let was_issued = issued.is_some();
-        if let Some(issued) = issued.as_mut().filter(|issued| Some(&issued.header) == refused) {
-            issued.renew_at = Timestamp::now().minus(MARGIN);
+    pub async fn forget(&self, refused: Option<&HeaderValue>, credentials: &Credentials) -> bool {
+        if !matches!(credentials, Credentials::Client(_) | Credentials::Login { then: Some(_), .. }) {
+            return false;
         }
-        was_issued
+        self.is_login_refused.store(true, Ordering::Relaxed);
+        self.issued.lock().await.take_if(|issued| Some(&issued.header) == refused);
+        true
+    }
+
+    fn trusts_login_until(&self, expires: Timestamp) -> bool {
+        !self.is_login_refused.load(Ordering::Relaxed) && Timestamp::now().plus(MARGIN) < expires
     }
 }
 

@@ -110,7 +110,7 @@ impl Namespace<'_> {
                 let event_type_ids = filter.types_19()?;
                 let request =
                     v19::TailRequest { event_store, namespace, event_sequence_id, event_type_ids, event_source_id };
-                self.read(&rpc::TAIL_19, request).await?.data.pop().unwrap_or_default()
+                self.read(&rpc::TAIL_19, request).await?.single()?
             }
         };
         Ok(position(tail.sequence_number))

@@ -28,7 +28,7 @@ pub async fn read(place: &Namespace<'_>, filter: &EventFilter, range: EventRange
             Err(Fault::TooLarge) if request.count > 1 => request.count = (request.count / 4).max(1),
             Err(Fault::Unimplemented) => return read_to_tail(place, filter, range).await,
             reply => {
-                let page = reply?.data.pop().unwrap_or_default();
+                let page = reply?.single()?;
                 return Ok(EventPage::cut(page.events.into_iter().map(Event::from).collect(), range.limit, page.next));
             }
         }
