@@ -1,1 +1,0 @@
-//! The OpenTelemetry messages that the hub and the trace client share.
