@@ -1,17 +1,20 @@
-//! The client of the hub.
+//! The client of the hub, and the words and messages that the two share.
 
-use crate::base::doctor::Check;
-use crate::settings::{Faults, Settings};
+mod client;
+mod facts;
+mod failures;
+pub mod ottl;
+mod terms;
 
-pub struct Fleet;
-
-impl Fleet {
-    /// Does no I/O on the network.
-    pub fn new(settings: &Settings) -> Result<Option<Self>, Faults> {
-        Ok(settings.fleet.as_ref().map(|_| Self))
-    }
-
-    pub async fn doctor(&self) -> Vec<Check> {
-        Vec::new()
-    }
+#[allow(clippy::all, clippy::indexing_slicing, clippy::unwrap_used, reason = "generated")]
+mod generated {
+    include!(concat!(env!("OUT_DIR"), "/hub/mod.rs"));
 }
+
+pub use client::Fleet;
+pub use failures::status_of;
+pub use generated::sluice::hub::v1 as api;
+pub use terms::{Signal, Status, Trouble};
+
+/// What grants call the fleet, in place of an event store.
+pub const STORE: &str = "fleet";

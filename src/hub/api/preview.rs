@@ -1,0 +1,147 @@
+//! What a change would do, for the agent and for whoever approves it.
+//!
+//! Nothing here depends on the value of a stored secret, so a preview cannot be used to test guesses at one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::changes::{Resolved, resolve};
+use crate::base::Result;
+use crate::fleet::api::{self, change::Action};
+use crate::hub::collector::Collector;
+use crate::hub::config::{self, Findings};
+use crate::hub::report::Effective;
+use crate::hub::{Hub, secrets};
+use crate::otel::opamp::{Capability, ConfigState};
+
+const MAX_DIFFS: usize = 20;
+const NAMES_IN_WARNING: usize = 5;
+
+/// What a new configuration is compared with.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Base<'a> {
+    Revision(u64),
+    /// By fingerprint. A push is merged into local files, but replaces an earlier remote configuration.
+    Effective {
+        fingerprint: &'a str,
+        is_local: bool,
+    },
+    Nothing,
+}
+
+pub fn preview(hub: &Hub, change: &api::Change) -> Result<api::ChangePreview> {
+    let mut resolved = resolve(&hub.registry.lock(), change)?;
+    let mut preview =
+        api::ChangePreview { basis: resolved.basis(), rollback_to: resolved.rollback_to, ..Default::default() };
+    let body = match &change.action {
+        Some(Action::Push(body)) => Some(body.clone()),
+        _ => resolved.rollback_to.map(|revision| hub.registry.lock().store.body(revision)).transpose()?,
+    };
+    match body.as_deref().map(config::parse) {
+        Some(Ok(config)) => {
+            let Findings { errors, warnings, not_checked, undefined } = config::check(&config);
+            preview = api::ChangePreview { errors, warnings, not_checked, ..preview };
+            block_undefined(&mut resolved, &undefined);
+            warn_of_risks(&resolved, &config, &mut preview.warnings);
+            add_diffs(hub, &resolved, &config::masked(config), &mut preview)?;
+        }
+        Some(Err(error)) => preview.errors.push(error),
+        None => {}
+    }
+    if resolved.gone > 0 {
+        preview
+            .warnings
+            .push(format!("{} more have those labels but are not connected, and are left out.", resolved.gone));
+    }
+    preview.targets = resolved.targets.into_iter().map(|(_, target)| target).collect();
+    Ok(preview)
+}
+
+/// A component that is in neither the push nor what the collector runs now is a certain failure.
+fn block_undefined(resolved: &mut Resolved, undefined: &[(&str, String)]) {
+    let mut verdicts = BTreeMap::new();
+    for (collector, target) in resolved.targets.iter_mut().filter(|_| !undefined.is_empty()) {
+        let Some(effective) = &collector.effective else { continue };
+        let verdict = verdicts.entry(effective.fingerprint.clone()).or_insert_with(|| {
+            let running = effective.tree()?;
+            let defines =
+                |section: &str, name: &str| running.get(section).is_some_and(|defined| defined.get(name).is_some());
+            let (section, name) =
+                undefined.iter().find(|(section, name)| !defines(section, name) && !defines("connectors", name))?;
+            Some(secrets::line(&format!(
+                "a pipeline uses {section}.{name}, which neither the push nor its own files define"
+            )))
+        });
+        target.cannot_change = target.cannot_change.take().or_else(|| verdict.clone());
+    }
+}
+
+fn warn_of_risks(resolved: &Resolved, config: &Value, warnings: &mut Vec<String>) {
+    let mut warn = |risk: &str, applies: &dyn Fn(&Collector, &api::Target) -> bool| {
+        let affected = resolved.targets.iter().filter(|(collector, target)| applies(collector, target));
+        let names: Vec<_> = affected.map(|(collector, _)| collector.name()).collect();
+        let (named, rest) = names.split_at(names.len().min(NAMES_IN_WARNING));
+        let rest = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        warnings.extend((!named.is_empty()).then(|| format!("{risk}: {}{rest}.", named.join(", "))));
+    };
+    warn("A first push has nothing to roll back to, so a failure stays until another push", &|_, target| {
+        target.revision.is_none()
+    });
+    warn("No health is reported, so only applying it and staying connected can be checked", &|collector, _| {
+        !collector.can(Capability::ReportsHealth)
+    });
+    let builds = resolved.targets.iter().filter_map(|(collector, _)| collector.components.as_ref()?.names.as_deref());
+    let used = config::components_used(config);
+    for build in builds.collect::<BTreeSet<_>>().into_iter().take(NAMES_IN_WARNING) {
+        let listed: BTreeSet<_> = build.lines().collect();
+        let lacking: Vec<_> = used.iter().map(String::as_str).filter(|used| !listed.contains(used)).collect();
+        warn(&format!("The build does not list {}", secrets::line(&lacking.join(", "))), &|collector, _| {
+            !lacking.is_empty() && collector.components.as_ref().and_then(|own| own.names.as_deref()) == Some(build)
+        });
+    }
+}
+
+fn add_diffs(hub: &Hub, resolved: &Resolved, config: &Value, preview: &mut api::ChangePreview) -> Result<()> {
+    let mut groups = BTreeMap::<Base, Vec<&Collector>>::new();
+    for (collector, target) in &resolved.targets {
+        let is_local = collector.config.as_ref().is_none_or(|status| status.state == ConfigState::Unset);
+        let fingerprint = collector.effective.as_ref().and_then(|effective| effective.fingerprint.as_deref());
+        let effective = fingerprint.map(|fingerprint| Base::Effective { fingerprint, is_local });
+        groups
+            .entry(target.revision.map(Base::Revision).or(effective).unwrap_or(Base::Nothing))
+            .or_default()
+            .push(collector);
+    }
+    if groups.len() > MAX_DIFFS {
+        preview
+            .errors
+            .push(format!("these collectors run over {MAX_DIFFS} different configurations, too many to review"));
+    }
+    for (base, members) in groups.into_iter().take(MAX_DIFFS) {
+        let running =
+            || members.iter().find_map(|member| Effective::tree(member.effective.as_ref()?)).unwrap_or_default();
+        let (against, old, new) = match base {
+            Base::Revision(number) => {
+                let body = hub.registry.lock().store.body(number)?;
+                (format!("revision {number}"), config::display(&body), config.clone())
+            }
+            Base::Effective { is_local: true, .. } => {
+                let mut merged = running();
+                let old = config::render(&merged);
+                config::merge(&mut merged, config.clone());
+                merged.sort_all_objects();
+                ("the effective configuration, into which the push is merged".into(), old, merged)
+            }
+            Base::Effective { .. } => (
+                "the effective configuration; what its local files set stays".into(),
+                config::render(&running()),
+                config.clone(),
+            ),
+            Base::Nothing => ("nothing: no configuration is reported".into(), String::new(), config.clone()),
+        };
+        let ids = members.iter().map(|member| member.id.to_string()).collect();
+        preview.diffs.push(api::Diff { against, ids, diff: config::diff(&old, &config::render(&new)) });
+    }
+    Ok(())
+}

@@ -1,0 +1,74 @@
+//! Collector configurations: reading, masking, checking and comparing them.
+
+mod check;
+mod expressions;
+
+use std::time::Duration;
+
+pub use check::{Findings, check, components_used};
+use serde_json::Value;
+use similar::TextDiff;
+
+use super::secrets;
+
+/// The largest configuration that the hub pushes or keeps, in bytes.
+pub const MAX_BYTES: usize = 256 * 1024;
+const MAX_NODES: usize = 50_000;
+const DIFF_DEADLINE: Duration = Duration::from_secs(1);
+
+/// Reads YAML or JSON. The error gives a place and a cause, and quotes no line, which might hold a secret.
+pub fn parse(text: &str) -> Result<Value, String> {
+    if text.len() > MAX_BYTES {
+        return Err(format!("it is larger than {MAX_BYTES} bytes"));
+    }
+    let options = serde_saphyr::options! {
+        with_snippet: false,
+        strict_booleans: true,
+        budget: serde_saphyr::budget! { max_nodes: MAX_NODES, max_total_scalar_bytes: 2 * MAX_BYTES },
+    };
+    serde_saphyr::from_str_with_options(text, options)
+        .map_err(|error| format!("it is not valid YAML: {}", secrets::line(&error.to_string())))
+}
+
+/// The form in which a configuration leaves the hub: secrets masked, keys sorted, comments gone.
+pub fn masked(mut config: Value) -> Value {
+    secrets::mask_tree(&mut config);
+    config.sort_all_objects();
+    config
+}
+
+pub fn render(config: &Value) -> String {
+    serde_saphyr::to_string(config).unwrap_or_else(|_| config.to_string())
+}
+
+/// A stored configuration as it may be shown.
+pub fn display(text: &str) -> String {
+    parse(text).map(|config| render(&masked(config))).unwrap_or_default()
+}
+
+/// Leaves out what a supervisor adds for each collector, and a push cannot set.
+pub fn without_identity(mut config: Value) -> Value {
+    for (parent, key) in [("/extensions", "opamp"), ("/service/telemetry", "resource")] {
+        if let Some(Value::Object(entries)) = config.pointer_mut(parent) {
+            entries.shift_remove(key);
+        }
+    }
+    if let Some(Value::Array(enabled)) = config.pointer_mut("/service/extensions") {
+        enabled.retain(|name| name != "opamp");
+    }
+    config
+}
+
+/// As the collector merges files: maps are joined, and anything else is replaced.
+pub fn merge(base: &mut Value, addition: Value) {
+    match (base, addition) {
+        (Value::Object(base), Value::Object(addition)) => {
+            addition.into_iter().for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value));
+        }
+        (base, addition) => *base = addition,
+    }
+}
+
+pub fn diff(old: &str, new: &str) -> String {
+    TextDiff::configure().timeout(DIFF_DEADLINE).diff_lines(old, new).unified_diff().context_radius(2).to_string()
+}

@@ -1,0 +1,197 @@
+//! Reading, comparing and checking configurations.
+
+use std::collections::HashMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Among, TOOLSETS, Top, scope_of};
+use crate::base::clock::Timestamp;
+use crate::base::page::{Page, Paging};
+use crate::base::{Result, Scope};
+use crate::fleet::api::{self, change::Action};
+use crate::fleet::ottl::{self, Context, Fault};
+use crate::tools::{Call, Read, Toolset};
+
+/// Groups connected collectors by the configuration that they really run, and shows how each group differs from its
+/// environment's most common one. Also counts those that are not on the revision pushed to them.
+#[derive(Deserialize, JsonSchema)]
+pub struct TemplatesDrift {
+    #[serde(flatten)]
+    among: Among,
+}
+
+impl Read for TemplatesDrift {
+    const NAME: &'static str = "templates_drift";
+    const TOOLSETS: &'static [Toolset] = TOOLSETS;
+    type Answer = Top<api::Drift>;
+
+    fn scope(&self, _: &Call) -> Result<Option<Scope>> {
+        scope_of(&self.among.environment)
+    }
+
+    async fn run(self, call: &Call<'_>) -> Result<Self::Answer> {
+        let drift = call.fleet()?.find_drift(self.among.selection()).await?;
+        Ok(Top::new(drift.items.len(), drift.total_count, drift))
+    }
+}
+
+/// Lists the revisions pushed to collectors, newest first: who, when, why, and how each rollout ended.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HistoryList {
+    /// Only this environment.
+    environment: Option<String>,
+    /// Only those meant for this collector.
+    instance_id: Option<String>,
+    /// Only those made from this time on.
+    since: Option<Timestamp>,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+impl Read for HistoryList {
+    const NAME: &'static str = "config_history_list";
+    const TOOLSETS: &'static [Toolset] = TOOLSETS;
+    type Answer = Page;
+
+    fn scope(&self, _: &Call) -> Result<Option<Scope>> {
+        scope_of(&self.environment)
+    }
+
+    async fn run(self, call: &Call<'_>) -> Result<Page> {
+        let limit = self.paging.limit()?;
+        let request = api::RevisionsRequest {
+            environment: self.environment,
+            collector_id: self.instance_id,
+            since_unix_millis: self.since.map(Timestamp::unix_millis),
+            before: self.paging.after()?,
+            limit: limit as u32 + 1,
+        };
+        let found = call.fleet()?.list_revisions(request).await?;
+        Ok(Page::fill(found.items.iter().map(|item| (item.revision, item)), limit, call.bound()))
+    }
+}
+
+/// One revision: its configuration (secrets masked), and where its rollout stands on each collector. Call it to follow a
+/// push or a rollback until the state is succeeded or failed.
+#[derive(Deserialize, JsonSchema)]
+pub struct HistoryGet {
+    /// Its number.
+    revision: u64,
+}
+
+#[derive(Serialize)]
+pub struct Rollout {
+    #[serde(flatten)]
+    revision: Option<api::Revision>,
+    steps: Vec<api::Step>,
+    config: String,
+}
+
+impl Read for HistoryGet {
+    const NAME: &'static str = "config_history_get";
+    const TOOLSETS: &'static [Toolset] = TOOLSETS;
+    type Answer = Rollout;
+
+    fn scope(&self, _: &Call) -> Result<Option<Scope>> {
+        scope_of(&None)
+    }
+
+    async fn run(self, call: &Call<'_>) -> Result<Rollout> {
+        let found = call.fleet()?.get_revision(api::RevisionRequest { revision: self.revision }).await?;
+        Ok(Rollout { revision: found.revision, steps: found.steps, config: found.config })
+    }
+}
+
+/// Checks a collector configuration as fleet_push_config would, and changes nothing. With an environment and instanceIds
+/// or a selector, also gives the targets and the diff. The settings of each component are not checked.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PreviewConfig {
+    /// The whole configuration, as YAML.
+    config: String,
+    /// The environment of the collectors.
+    environment: Option<String>,
+    /// The collectors, by instance id.
+    instance_ids: Option<Vec<String>>,
+    /// Or the collectors with all these labels.
+    selector: Option<HashMap<String, String>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Previewed {
+    would_be_refused: bool,
+    errors: Vec<String>,
+    warnings: Vec<String>,
+    not_checked: Vec<String>,
+    target_count: usize,
+    targets: Vec<api::Target>,
+    diffs: Vec<api::Diff>,
+}
+
+impl Read for PreviewConfig {
+    const NAME: &'static str = "fleet_preview_config";
+    const TOOLSETS: &'static [Toolset] = TOOLSETS;
+    type Answer = Previewed;
+
+    fn scope(&self, _: &Call) -> Result<Option<Scope>> {
+        scope_of(&self.environment)
+    }
+
+    async fn run(self, call: &Call<'_>) -> Result<Previewed> {
+        let (ids, labels) = (self.instance_ids.unwrap_or_default(), self.selector.unwrap_or_default());
+        let selection = Some(api::Selection { environment: self.environment, ids, labels });
+        let selection = selection.filter(|selection| *selection != api::Selection::default());
+        let change = api::Change { selection, action: Some(Action::Push(self.config)), ..Default::default() };
+        let preview = call.fleet()?.preview(change).await?;
+        let would_be_refused = preview.refusal().is_err();
+        let api::ChangePreview { errors, warnings, not_checked, targets, diffs, .. } = preview;
+        Ok(Previewed { would_be_refused, errors, warnings, not_checked, target_count: targets.len(), targets, diffs })
+    }
+}
+
+/// Checks one OTTL condition or statement. The verdict is valid, invalid, or notChecked if it uses anything outside the
+/// supported subset, in which case it may be either.
+#[derive(Deserialize, JsonSchema)]
+pub struct ValidateOttl {
+    /// Such as: severity_number < SEVERITY_NUMBER_WARN and IsMatch(body, "health")
+    expression: String,
+    /// The kind of record that it is about; log by default.
+    context: Option<Context>,
+}
+
+#[derive(Serialize)]
+pub struct Validated {
+    verdict: &'static str,
+    kind: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+}
+
+impl Read for ValidateOttl {
+    const NAME: &'static str = "fleet_validate_ottl";
+    const TOOLSETS: &'static [Toolset] = TOOLSETS;
+    const QUOTES_STORED_TEXT: bool = false;
+    type Answer = Validated;
+
+    fn scope(&self, _: &Call) -> Result<Option<Scope>> {
+        Ok(None)
+    }
+
+    async fn run(self, _: &Call<'_>) -> Result<Validated> {
+        let (text, context) = (&self.expression, self.context.unwrap_or(Context::Log));
+        let (kind, result) = if ottl::is_statement(text) {
+            ("statement", ottl::statement(text, context))
+        } else {
+            ("condition", ottl::condition(text, context).map(drop))
+        };
+        let (verdict, reason) = match result {
+            Ok(()) => ("valid", None),
+            Err(Fault::Invalid(why)) => ("invalid", Some(why)),
+            Err(Fault::NotChecked(why)) => ("notChecked", Some(why)),
+        };
+        Ok(Validated { verdict, kind, reason })
+    }
+}
