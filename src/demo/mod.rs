@@ -1,10 +1,12 @@
 //! Simulated backends, for the demo and the tests.
 
 pub mod chronicle;
+mod fleet;
 
 use tempfile::TempDir;
 
 use self::chronicle::{Release, Simulator, shop};
+use self::fleet::SimulatedFleet;
 use crate::base::{Failure, Result};
 use crate::settings::Settings;
 use crate::settings::chronicle::ChronicleSettings;
@@ -12,6 +14,7 @@ use crate::settings::chronicle::ChronicleSettings;
 /// The simulated backends, which run until this is dropped.
 pub struct Demo {
     chronicle: Simulator,
+    fleet: SimulatedFleet,
     /// Audit records, budgets and proposals about a simulation must never mix with those about a real system.
     state: TempDir,
 }
@@ -23,7 +26,8 @@ impl Demo {
             state.map_err(|error| Failure::unavailable(format!("no temporary folder for the demo: {error}")))?;
         let mut world = shop::bad_day();
         world.namespace(shop::STORE, shop::NAMESPACE).resuming_helps = true;
-        Ok(Self { chronicle: Simulator::start(Release::V19, world)?, state })
+        let fleet = SimulatedFleet::start(state.path()).await?;
+        Ok(Self { chronicle: Simulator::start(Release::V19, world)?, fleet, state })
     }
 
     /// Replaces every backend of `settings` with a simulated one, so that no real system is reached.
@@ -36,6 +40,7 @@ impl Demo {
             namespace: Some(shop::NAMESPACE.to_owned()),
             ..Default::default()
         };
-        (settings.services, settings.fleet, settings.traces) = Default::default();
+        (settings.services, settings.traces) = Default::default();
+        self.fleet.redirect(settings);
     }
 }

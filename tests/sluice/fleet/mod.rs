@@ -1,1 +1,15 @@
-//! Tests.
+//! The hub, the fleet's tools and the trace tools.
+
+mod agent;
+mod changes;
+mod demo;
+mod faults;
+mod governor;
+mod inventory;
+mod jaeger;
+mod ottl;
+mod protocol;
+mod rig;
+mod rollouts;
+mod tokens;
+mod traces;

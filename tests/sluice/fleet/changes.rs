@@ -1,0 +1,212 @@
+//! What the three changes ask of the gate, and what they refuse.
+
+use serde_json::{Value, json};
+use sluice::otel::opamp::{self, AgentToServer, ServerToAgent};
+
+use super::agent::{Agent, SUPERVISOR, body, config, full_state, health, id};
+use super::rig::{CHANGES, Rig, unattended};
+use super::rollouts::{ended, push, settle};
+use crate::support::{Answer, PRINCIPAL, eventually, grant, merged, mutation};
+
+fn on_first(arguments: Value) -> Value {
+    merged(json!({ "environment": "production", "instanceIds": [id(1)] }), arguments)
+}
+
+#[test]
+fn only_the_setting_and_the_grant_together_waive_approval() {
+    let rig = Rig::start();
+    let mut agent = Agent::join(&rig, 1);
+    for timeout in ["2s", "3s"] {
+        settle(&mut rig.operator(), &mut agent, &config(timeout));
+    }
+    for (auto_approve, approval) in [(false, json!("None")), (true, Value::Null), (true, json!("Required"))] {
+        let grant = merged(grant("fleet", "production", &CHANGES, &["*"]), json!({ "Approval": approval }));
+        let mut client = rig.client(merged(mutation([grant]), json!({ "Fleet": { "AutoApprove": auto_approve } })));
+        let push = client.call("fleet_push_config", on_first(json!({ "config": config("9s") })));
+        push.ends("pending_approval").says(r"-    timeout: 3s\n+    timeout: 9s");
+        client.call("fleet_rollback_config", on_first(json!({}))).ends("pending_approval").says("+    timeout: 2s");
+        client.call("fleet_restart_agent", on_first(json!({}))).ends("pending_approval");
+    }
+    agent.is_left_alone();
+}
+
+#[test]
+fn a_first_push_says_that_it_has_nothing_to_roll_back_to() {
+    let rig = Rig::start();
+    let _agent = Agent::join(&rig, 1);
+    let mut client = rig.client(mutation([grant("fleet", "production", &CHANGES, &["*"])]));
+    let proposal = client.call("fleet_push_config", on_first(json!({ "config": config("2s") })));
+    proposal.ends("pending_approval").says("nothing to roll back to").says("+    timeout: 2s");
+    client.call("fleet_rollback_config", on_first(json!({}))).ends("refused").says("no earlier good revision");
+}
+
+#[test]
+fn a_harmful_push_is_refused() {
+    let rig = Rig::start();
+    let (mut client, mut agent) = (rig.operator(), Agent::join(&rig, 1));
+    let with = |more: &str| format!("{}{more}", config("2s"));
+    let aliases: String = (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))).collect();
+    let cases = [
+        (String::new(), "empty"),
+        ("# nothing\n".into(), "empty"),
+        ("{}".into(), "empty"),
+        ("receivers:\nservice: {}\n".into(), "empty"),
+        (with("extensions: {basicauth: {password: '[masked]'}}"), "masked secret"),
+        (with("extensions: {basicauth: {password: [masked]}}"), "masked secret"),
+        (with("extensions: {basicauth: {password: '[REDACTED]'}}"), "masked secret"),
+        (with("extensions: {basicauth: {password: [REDACTED]}}"), "masked secret"),
+        (with("extensions: {db: {url: 'postgres://me:[masked]@db'}}"), "masked secret"),
+        (with("extensions: {opamp: {server: {}}}"), "opamp extension"),
+        (with("extensions: {opamp/other: {}}"), "opamp extension"),
+        (with("extensions: {'opamp::server': {}}"), "opamp extension"),
+        (with("  extensions: [opamp]"), "opamp extension"),
+        (with("extensions::opamp: {}"), "is not a section"),
+        (with("extensions:"), "must be a map"),
+        (with("receivers: {}"), "not valid YAML"),
+        ("a: [".into(), "not valid YAML"),
+        (format!("a0: &a0 [x]\n{aliases}"), "not valid YAML"),
+        ("#".repeat(300_000), "larger than"),
+        (config("2s").replace("[debug]", "[missing]"), "exporters.missing"),
+        (config("2s").replace("  batch:", "  filter: {logs: {log_record: ['body = 1']}}\n  batch:"), "not valid OTTL"),
+    ];
+    for (config, why) in cases {
+        push(&mut client, &[1], &config, || ()).0.ends("refused").says(why);
+        assert_eq!(
+            client.call("fleet_preview_config", on_first(json!({ "config": config }))).body()["wouldBeRefused"],
+            true
+        );
+    }
+    agent.is_left_alone();
+}
+
+#[test]
+fn a_preview_names_what_it_could_not_check_and_what_the_build_lacks() {
+    let rig = Rig::start();
+    let mut agent = Agent::join(&rig, 1);
+    let listing =
+        |kinds| AgentToServer { components: Some(opamp::Components { kinds, hash: vec![7] }), ..Default::default() };
+    assert_eq!([(); 2].map(|()| agent.tell(listing(Default::default())).flags), [2, 0]);
+    let otlp = opamp::Component { members: [("otlp".into(), Default::default())].into() };
+    agent.tell(listing([("receivers".into(), otlp)].into()));
+    let transform = "  transform: {log_statements: [{context: log, statements: ['flatten(body)']}]}\n  batch:";
+    let preview = rig
+        .reader()
+        .call("fleet_preview_config", on_first(json!({ "config": config("2s").replace("  batch:", transform) })));
+    preview.says("processors.transform.log_statements[0].statements[0]: the editor flatten is outside");
+    preview.says("does not list exporters/debug, processors/batch, processors/transform: node-1");
+    assert_eq!(preview.body()["wouldBeRefused"], false);
+}
+
+#[test]
+fn it_says_why_a_collector_cannot_be_changed() {
+    let rig = Rig::start();
+    let mut client = rig.operator();
+    let lacking = |number, bits: u64| {
+        Agent::join_as(
+            &rig,
+            &rig.production,
+            number,
+            AgentToServer { capabilities: SUPERVISOR & !bits, ..full_state(number) },
+        )
+    };
+    let _agents = [lacking(1, 0x2 | 0x400), lacking(2, 0x1000), lacking(3, 0x800), lacking(4, 0x800)];
+    let mut busy = Agent::join(&rig, 5);
+    drop(Agent::join(&rig, 6));
+    eventually("it to be gone", || {
+        client.call("fleet_get_agent", json!({ "instanceId": id(6) })).body()["status"] == "disconnected"
+    });
+    push(&mut client, &[5], &config("2s"), || busy.offer());
+    let cases: [(&[u128], _); 5] = [
+        (&[1], "takes no remote configuration"),
+        (&[2], "would not say whether"),
+        (&[3, 4], "one at a time"),
+        (&[5], "revision 1 has not finished"),
+        (&[6], "not connected"),
+    ];
+    for (numbers, why) in cases {
+        push(&mut client, numbers, &config("3s"), || ()).0.ends("refused").says(why);
+    }
+    client.call("fleet_restart_agent", on_first(json!({}))).ends("refused").says("accepts_restart_command");
+    client.call("fleet_get_agent", json!({ "instanceId": "node-1" })).says("takes no remote configuration");
+}
+
+#[test]
+fn a_selector_is_judged_by_the_collectors_that_it_matches() {
+    let rig = Rig::start();
+    let mut agents: Vec<_> = (1..=11).map(|number| Agent::join(&rig, number)).collect();
+    agents.push(Agent::join_as(&rig, &rig.staging, 12, full_state(12)));
+    let restart = |environment, selector| json!({ "environment": environment, "selector": selector, "dryRun": true });
+    let mut client = rig.operator();
+    client.call("fleet_restart_agent", restart("production", json!({ "tier": "edge" }))).ends("too_many_targets");
+    client.call("fleet_restart_agent", restart("staging", json!({ "tier": "edge" }))).ends("not_authorized");
+    client.call("fleet_restart_agent", restart("production", json!({}))).ends("bad_request");
+    client.call("fleet_restart_agent", restart("production", json!({ "teir": "edge" }))).ends("not_found").says("tier");
+    client.call("fleet_restart_agent", on_first(json!({ "instanceIds": [id(12)] }))).ends("not_found");
+
+    let mut narrow = rig.client(mutation([grant("fleet", "production", &CHANGES, &[&id(2)])]));
+    narrow
+        .call("fleet_restart_agent", restart("production", json!({ "host.name": "node-2" })))
+        .ends("dry_run")
+        .says(&id(2));
+    narrow.call("fleet_restart_agent", restart("production", json!({ "host.name": "node-3" }))).ends("not_authorized");
+    agents.iter_mut().for_each(Agent::is_left_alone);
+}
+
+#[test]
+fn a_restart_goes_alone_and_once_and_shows_in_a_new_start_time() {
+    let rig = Rig::start();
+    let (mut client, mut agent) = (rig.operator(), Agent::join(&rig, 1));
+    let call = client.begin_call("fleet_restart_agent", on_first(json!({})));
+    let alone = ServerToAgent {
+        instance_uid: full_state(1).instance_uid,
+        command: Some(opamp::Restart {}),
+        ..Default::default()
+    };
+    assert_eq!(agent.order(), alone);
+    let mut restarted = health(None);
+    restarted.health.as_mut().unwrap().start_unix_nanos += 1_000_000_000;
+    agent.tell(restarted);
+    Answer::of(&client.response(call)).ends("changed");
+    client.call("fleet_restart_agent", on_first(json!({}))).ends("accepted").says("startedAt");
+    assert_eq!(agent.order(), alone);
+    agent.is_left_alone();
+}
+
+#[test]
+fn a_rollback_restores_secrets_that_no_answer_shows() {
+    let rig = Rig::start();
+    let (mut client, mut agent, mut other) = (rig.operator(), Agent::join(&rig, 1), Agent::join(&rig, 2));
+    let secretive = config("2s").replace("debug: {}", "debug: {headers: {x-team: MARKED}}");
+    settle(&mut client, &mut agent, &secretive);
+    settle(&mut client, &mut agent, &config("3s"));
+    let elsewhere = on_first(json!({ "instanceIds": [id(2)], "revision": 1 }));
+    client.call("fleet_rollback_config", elsewhere).ends("refused").says("never succeeded on node-2");
+    client.call("fleet_rollback_config", on_first(json!({ "dryRun": true }))).says("x-team").omits("MARKED");
+
+    let call = client.begin_call("fleet_rollback_config", on_first(json!({ "reason": "latency rose" })));
+    assert_eq!(body(&agent.apply()), secretive);
+    Answer::of(&client.response(call)).omits("MARKED");
+    let rollout = ended(&mut client, 3);
+    assert_eq!(
+        [&rollout["copyOf"], &rollout["author"], &rollout["reason"]],
+        [&json!(1), &json!(PRINCIPAL), &json!("latency rose")]
+    );
+    assert!(!rollout.to_string().contains("MARKED"));
+    let history = client.all_items("config_history_list", json!({ "instanceId": "node-1", "limit": 2 }));
+    assert_eq!(history.iter().map(|item| item["revision"].as_u64().unwrap()).collect::<Vec<_>>(), [3, 2, 1]);
+    assert!(client.call("config_history_list", json!({ "instanceId": id(2) })).items().is_empty());
+    client.call("audit_query", json!({ "limit": 1000 })).says("fleet_rollback_config").omits("MARKED");
+    other.is_left_alone();
+}
+
+#[test]
+fn a_token_for_reading_changes_nothing() {
+    let rig = Rig::start();
+    let mut agent = Agent::join(&rig, 1);
+    let token = rig.deployment.run(&["hub", "token", "new", "viewer", "--read"]).stdout;
+    let mut client = rig.client(merged(unattended(), json!({ "Fleet": { "Token": token.trim() } })));
+    assert_eq!(client.call("fleet_list_agents", json!({})).items().len(), 1);
+    push(&mut client, &[1], &config("2s"), || ()).0.ends("backend_denied");
+    client.call("fleet_restart_agent", on_first(json!({}))).ends("backend_denied");
+    agent.is_left_alone();
+}

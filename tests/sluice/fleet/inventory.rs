@@ -1,0 +1,163 @@
+//! Reads of collectors, their packages and their configurations.
+
+use serde_json::{Value, json};
+use sluice::otel::opamp::{self, AgentToServer};
+
+use super::agent::{Agent, config, described, effective, full_state, health, id};
+use super::rig::Rig;
+use crate::support::eventually;
+
+fn failing_exporter() -> AgentToServer {
+    let status = || "StatusRecoverableError".to_owned();
+    let exporter =
+        opamp::Health { healthy: true, status: status(), last_error: "queue is full".into(), ..Default::default() };
+    let parent = |name: &str, child| opamp::Health {
+        healthy: true,
+        status: status(),
+        children: [(name.into(), child)].into(),
+        ..Default::default()
+    };
+    AgentToServer { health: Some(parent("pipeline:logs", parent("exporter:otlp", exporter))), ..Default::default() }
+}
+
+#[test]
+fn each_collector_has_its_status_and_problems_are_grouped() {
+    let rig = Rig::start();
+    let join =
+        |number, health| Agent::join_as(&rig, &rig.production, number, AgentToServer { health, ..full_state(number) });
+    let crashed = || health(Some("exit code 1")).health;
+    let _agents = [
+        Agent::join(&rig, 1),
+        join(2, failing_exporter().health),
+        join(3, crashed()),
+        join(4, crashed()),
+        join(5, Some(opamp::Health::default())),
+        join(6, None),
+        Agent::join_as(&rig, &rig.staging, 7, full_state(7)),
+    ];
+    let mut client = rig.reader();
+    let listed = client.all_items("fleet_list_agents", json!({ "environment": "production", "limit": 4 }));
+    let statuses: Vec<_> = listed.iter().map(|item| item["status"].as_str().unwrap()).collect();
+    assert_eq!(statuses, ["healthy", "degraded", "unhealthy", "unhealthy", "starting", "unknown"]);
+    let degraded = client.call("fleet_list_agents", json!({ "environment": "production", "status": "degraded" }));
+    assert_eq!(degraded.items()[0]["error"], "pipeline:logs > exporter:otlp: queue is full");
+
+    let summary = client.call("fleet_health_summary", json!({})).body().clone();
+    assert_eq!([&summary["status"], &summary["environments"][1]["status"]], ["unhealthy", "healthy"]);
+    assert_eq!(
+        [&summary["problems"][0]["error"], &summary["problems"][0]["count"]],
+        [&json!("exit code 1"), &json!(2)]
+    );
+
+    client.call("fleet_list_agents", json!({ "environment": "prod" })).ends("not_found").says("production");
+    client.call("fleet_list_agents", json!({ "status": "sick" })).ends("invalid_argument").says("degraded");
+    client.call("fleet_get_agent", json!({ "instanceId": "nod-1" })).ends("not_found").says("node-1");
+    client.call("config_history_get", json!({ "revision": 9 })).ends("not_found");
+}
+
+#[test]
+fn after_a_restart_of_the_hub_collectors_are_missed_rather_than_forgotten() {
+    let mut rig = Rig::start();
+    let _agent = Agent::join(&rig, 1);
+    let database = rusqlite::Connection::open(rig.deployment.home().join("state/hub/hub.db")).unwrap();
+    eventually("it to be stored", || database.query_row("SELECT 1 FROM collectors", [], |_| Ok(())).is_ok());
+    rig.restart();
+    let summary = rig.reader().call("fleet_health_summary", json!({}));
+    summary.says(r#""disconnected":1"#).says("node-1");
+}
+
+#[test]
+fn secrets_are_masked_in_files_of_any_name_and_references_are_kept() {
+    let rig = Rig::start();
+    let yaml = "# MARKED\nexporters:\n  datadog: {api: {key: MARKED, site: example.org}}\n  otlp/token:\n    endpoint: https://me:MARKED@backend\n    \
+        headers: {x-team: MARKED, authorization: 'Bearer ${env:OTLP_TOKEN}'}\n    tls: {key_pem: MARKED}\n  \
+        sql: {datasource: 'me:MARKED@tcp(db)/x', password: '${env:DB:-MARKED}', url: 'pg://me:${env:DB}@db'}\n\
+        processors: {attributes: {actions: [{key: api_token, value: MARKED}, {key: region, value: north}]}}\n";
+    let files = [("collector.yaml", yaml), ("raw", r#"{"secret": "MARKED"}"#), ("../notes.ini", "phrase MARKED")];
+    let first = AgentToServer {
+        effective_config: effective(&files),
+        description: described(&[("host.name", "node-1"), ("access_token", "MARKED")]),
+        health: health(Some("cannot reach amqp://me:MARKED@broker")).health,
+        ..full_state(1)
+    };
+    let _agent = Agent::join_as(&rig, &rig.production, 1, first);
+    let mut client = rig.reader();
+    let answer = client.call("fleet_get_agent", json!({ "instanceId": id(1) }));
+    for kept in [
+        "collector.yaml",
+        "../notes.ini",
+        "example.org",
+        "@backend",
+        "${env:OTLP_TOKEN}",
+        "me:${env:DB}@db",
+        "north",
+        "@broker",
+    ] {
+        answer.says(kept).omits("MARKED");
+    }
+    client.call("fleet_health_summary", json!({})).says("@broker").omits("MARKED");
+    client
+        .call("fleet_preview_config", json!({ "config": "password: MARKED\n  : [" }))
+        .says("not valid YAML")
+        .omits("MARKED");
+}
+
+#[test]
+fn drift_ignores_file_names_formatting_and_identity() {
+    let rig = Rig::start();
+    let own = |number: u128| format!("{}extensions: {{opamp: {{instance_uid: {number}}}}}", config("1s"));
+    let join = |number, files: &[(&str, &str)]| {
+        Agent::join_as(
+            &rig,
+            &rig.production,
+            number,
+            AgentToServer { effective_config: effective(files), ..full_state(number) },
+        )
+    };
+    let _agents = [
+        join(1, &[("", &own(1))]),
+        join(2, &[("main.yaml", &format!("# a comment\n{}", own(2)))]),
+        join(3, &[("a", &own(3).replace("1s", "9s")), ("b", "processors: {batch: {timeout: 1s}}")]),
+        join(4, &[("", &own(4).replace("1s", "5s"))]),
+        join(5, &[]),
+    ];
+    let drift = rig.reader().call("templates_drift", json!({}));
+    let counts: Vec<_> =
+        drift.items().iter().map(|item| (item["count"].as_u64().unwrap(), item["mostCommon"] == true)).collect();
+    assert_eq!((counts, &drift.body()["notReporting"]), (vec![(3, true), (1, false)], &json!(1)));
+    drift.says(r"-    timeout: 1s\n+    timeout: 5s");
+}
+
+#[test]
+fn packages_and_upgrades_come_from_what_collectors_report() {
+    let rig = Rig::start();
+    let build = |version, architecture| AgentToServer {
+        description: described(&[
+            ("service.name", "otelcol"),
+            ("service.version", version),
+            ("host.arch", architecture),
+        ]),
+        ..Default::default()
+    };
+    let [mut first, mut second] = [1, 2].map(|number| Agent::join(&rig, number));
+    first.tell(build("0.107.0", "arm64"));
+    first.tell(build("0.108.0", "arm64"));
+    let plugin = opamp::Package {
+        version: "2.0".into(),
+        state: opamp::PackageState::InstallFailed.into(),
+        error: "no space".into(),
+    };
+    second.tell(AgentToServer {
+        packages: Some(opamp::Packages { packages: [("geoip".into(), plugin)].into() }),
+        ..build("0.108.0", "amd64")
+    });
+    let mut client = rig.reader();
+    let all = client.call("fleet_list_packages", json!({}));
+    assert_eq!(all.says("install failed").items().len(), 3);
+    assert_eq!(
+        ["from", "to"].map(|end| all.body()["versionChanges"][0][end].clone()),
+        ["0.107.0", "0.108.0"].map(Value::from)
+    );
+    let wanted = client.call("fleet_list_packages", json!({ "version": "v0.108.0", "architecture": "arm64" }));
+    assert_eq!((wanted.items().len(), &wanted.items()[0]["collectors"]), (1, &json!(1)));
+}
