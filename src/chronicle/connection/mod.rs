@@ -12,9 +12,10 @@ mod string;
 mod tokens;
 mod version;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 
@@ -29,6 +30,9 @@ pub use version::{Generation, ServerVersion};
 use self::http::Http;
 use tokens::Tokens;
 
+/// How long a host that failed is passed over.
+const SUSPICION: Duration = Duration::from_secs(60);
+
 pub struct Connection {
     destination: Destination,
     tokens: Tokens,
@@ -38,8 +42,8 @@ pub struct Connection {
 #[derive(Default)]
 struct State {
     link: Option<Arc<Link>>,
-    /// Hosts that were tried and are not in use, the longest ago first.
-    tried: Vec<Host>,
+    /// When each host last let us down. Those go last for a while, the most recent last of all.
+    suspects: BTreeMap<Host, Instant>,
     /// Calls that waited while an attempt failed share its result, rather than each making its own in turn.
     last_failure: Option<(Instant, Obstacle)>,
 }
@@ -86,8 +90,11 @@ impl Connection {
         if let Some((_, obstacle)) = state.last_failure.as_ref().filter(|(failed, _)| *failed > asked) {
             return Err(obstacle.clone());
         }
-        state.link = None;
-        let linked = Box::pin(self.first_that_answers(&mut state.tried)).await.map(Arc::new);
+        // A server may close an idle connection, and that is no reason to leave it for a standby.
+        if let Some(link) = state.link.take().filter(|link| link.is_abandoned.load(Ordering::Relaxed)) {
+            state.suspects.insert(link.http.host.clone(), asked);
+        }
+        let linked = Box::pin(self.first_that_answers(&mut state.suspects)).await.map(Arc::new);
         match &linked {
             Ok(link) => state.link = Some(link.clone()),
             Err(obstacle) => state.last_failure = Some((Instant::now(), obstacle.clone())),
@@ -95,19 +102,22 @@ impl Connection {
         linked
     }
 
-    async fn first_that_answers(&self, tried: &mut Vec<Host>) -> Result<Link, Obstacle> {
+    async fn first_that_answers(&self, suspects: &mut BTreeMap<Host, Instant>) -> Result<Link, Obstacle> {
         let Destination { servers, connect_timeout, call_timeout, .. } = &self.destination;
         let end = Instant::now() + *call_timeout.max(connect_timeout);
         let in_time = || end.min(Instant::now() + *connect_timeout);
         let mut hosts = timeout_at(in_time(), self.hosts()).await.unwrap_or_else(|_| Err(Obstacle::silent("DNS")))?;
-        tried.retain(|host| hosts.contains(host));
-        hosts.sort_by_key(|host| tried.iter().position(|other| other == host));
+        suspects.retain(|_, failed| failed.elapsed() < SUSPICION);
+        hosts.sort_by_key(|host| suspects.get(host).copied());
         let mut furthest = None;
         for host in hosts.into_iter().take_while(|_| Instant::now() < end) {
-            tried.retain(|other| *other != host);
-            tried.push(host.clone());
+            // Noted first, so that an attempt that the caller gives up on counts too.
+            suspects.insert(host.clone(), Instant::now());
             let obstacle = match timeout_at(in_time(), self.link_to(&host)).await {
-                Ok(Ok(link)) => return Ok(link),
+                Ok(Ok(link)) => {
+                    suspects.remove(&host);
+                    return Ok(link);
+                }
                 Ok(Err(obstacle)) => obstacle,
                 Err(_) => Obstacle::silent(&host),
             };

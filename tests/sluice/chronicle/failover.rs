@@ -42,6 +42,17 @@ fn the_next_host_takes_over_without_a_failed_call() {
 }
 
 #[test]
+fn a_host_that_only_closed_an_idle_connection_is_kept() {
+    let mut hosts = cluster::<2>();
+    let deployment = deployment(&listing(&hosts));
+    let mut client = deployment.launch(json!({}));
+    is_served_by(&mut client, 0);
+    hosts[0].restart().unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    is_served_by(&mut client, 0);
+}
+
+#[test]
 fn a_host_that_hangs_is_passed_over() {
     let hosts = cluster::<3>();
     hosts[0].inject("", Fault::Hang);
