@@ -19,6 +19,8 @@ pub struct Projection {
     pub auto_map: AutoMap,
     /// Every type that some part of it maps, joins or is removed by, children included. Sorted.
     pub event_types: Vec<EventTypeRef>,
+    /// The ids of the types that remove a whole instance.
+    pub removed_by: Vec<String>,
     pub subscribes_to_all_events: bool,
 }
 
@@ -39,6 +41,8 @@ impl Store<'_> {
 
 impl From<wire::Projection> for Projection {
     fn from(projection: wire::Projection) -> Self {
+        let removed_by =
+            projection.removed_with.iter().filter_map(|rule| Some(rule.event_type.as_ref()?.id.clone())).collect();
         let wire::Projection {
             from, join, children, from_event_property, removed_with, removed_with_join, nested, ..
         } = projection;
@@ -67,6 +71,7 @@ impl From<wire::Projection> for Projection {
             is_rewindable: projection.is_rewindable,
             auto_map: AutoMap::from_repr(projection.auto_map).unwrap_or_default(),
             event_types: types.into_iter().filter(|event_type| !event_type.id.is_empty()).collect(),
+            removed_by,
             subscribes_to_all_events: projection.subscribes_to_all_events,
         }
     }

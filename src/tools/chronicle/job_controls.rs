@@ -158,7 +158,10 @@ async fn apply(command: JobCommand, call: &Call<'_>, permit: Permit, job: Job) -
         (JobCommand::Delete, Some(JobStatus::Removing)) => {
             Report::accepted("The job stays as Removing until its steps let go. Call get_job to see it gone.", &after)
         }
-        (JobCommand::Stop, status) if status.is_none_or(JobStatus::is_finished) => {
+        (JobCommand::Stop, None) => {
+            Report::accepted("The job is no longer listed. It most likely ended by itself.", &after)
+        }
+        (JobCommand::Stop, Some(status)) if status.is_finished() => {
             Report::unchanged("The job ended by itself before it could be stopped.", &after)
         }
         (JobCommand::Resume, _) => Report::unchanged(

@@ -12,7 +12,7 @@ use crate::base::clock::Timestamp;
 use crate::base::page::{Page, Paging};
 use crate::base::{Failure, Json, Result, Scope};
 use crate::chronicle::{
-    BuiltBy, EVENT_LOG, EventFilter, EventRange, Generation, MAX_EVENTS, Namespace, ReadModel, Snapshot,
+    BuiltBy, EVENT_LOG, Event, EventFilter, EventRange, Generation, MAX_EVENTS, Namespace, ReadModel, Snapshot,
 };
 use crate::settings::Capability;
 use crate::tools::{Call, Read, Toolset};
@@ -132,7 +132,10 @@ impl StepProjection {
                  them with get_events and eventSourceId."
             )));
         }
-        let snapshots = place.snapshots(&model, &filter.sequence, key).await?;
+        let mut snapshots = place.snapshots(&model, &filter.sequence, key).await?;
+        // Chronicle shows a removed instance as one whose properties have their default values.
+        let removes = |event: &Event| projection.is_some_and(|it| it.removed_by.contains(&event.event_type));
+        snapshots.iter_mut().filter(|it| it.events.last().is_some_and(removes)).for_each(|it| it.instance.clear());
         Ok((model, snapshots))
     }
 }

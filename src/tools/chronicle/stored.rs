@@ -23,7 +23,8 @@ impl Stored {
 }
 
 fn masked(json: Json) -> Json {
-    if matches!(mask::credentials(json.as_str()), Cow::Borrowed(_)) {
+    // .NET writes quotes, ampersands and plus signs as escapes, which would hide a credential from this first look.
+    if !json.as_str().contains("\\u00") && matches!(mask::credentials(json.as_str()), Cow::Borrowed(_)) {
         json
     } else if let Some(fields) = json.fields() {
         Json::object(fields.into_iter().map(|(name, value)| {

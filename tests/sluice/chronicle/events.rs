@@ -141,6 +141,7 @@ fn content_keeps_its_digits_and_is_marked_when_it_does_not_parse() {
             r#"{ "Price": 1.10, "Serial": 18446744073709551615 }"#,
             r#"{"Price": 1."#,
             r#"{"Login":{"Password":"HUSH"},"Urls":["amqp://app:HUSH@queue"],"Tokens":2.50}"#,
+            r#"{"Body":"{\u0022secret\u0022:\u0022HUSH\u0022}"}"#,
         ];
         rig.edit(|europe| {
             contents

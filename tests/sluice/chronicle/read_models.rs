@@ -1,7 +1,9 @@
 use std::collections::HashSet;
 
+use prost::Message;
 use serde_json::json;
-use sluice::demo::chronicle::{EVENT_LOG, Event, Release, shop};
+use sluice::chronicle::wire::{self, v16};
+use sluice::demo::chronicle::{EVENT_LOG, Event, Fault, Release, shop};
 
 use super::{Rig, both, column};
 use crate::support::merged;
@@ -69,6 +71,21 @@ fn steps_name_the_properties_that_each_changed() {
             rig.call("step_projection", json!({ "readModel": shop::READ_MODEL, "readModelKey": "purchase-1009" }));
         assert_eq!(column(cancelled.body()["steps"].as_array().unwrap(), "removed").last().unwrap(), true);
     });
+}
+
+#[test]
+fn an_instance_that_a_removal_left_at_its_defaults_is_removed() {
+    let snapshot = |event_type: &str, instance: &str| {
+        let event_type = Some(wire::EventType { id: event_type.into(), ..Default::default() });
+        let event =
+            v16::Event { context: Some(v16::Context { event_type, ..Default::default() }), ..Default::default() };
+        v16::Snapshot { instance: instance.into(), events: vec![event], ..Default::default() }
+    };
+    let items = vec![snapshot(shop::STARTED, r#"{"Id":"p","Total":5}"#), snapshot(shop::CANCELLED, r#"{"Total":0}"#)];
+    let mut rig = Rig::reading(Release::V16);
+    rig.chronicle.inject("GetSnapshotsByKey", Fault::Reply(wire::List { items }.encode_to_vec()));
+    let stepped = rig.call("step_projection", json!({ "readModel": shop::READ_MODEL, "readModelKey": "p" }));
+    assert_eq!(column(stepped.omits(r#""Total":0"#).body()["steps"].as_array().unwrap(), "removed"), [false, true]);
 }
 
 #[test]
