@@ -1,9 +1,12 @@
 //! Jobs, their steps, and the three commands on them.
 
+use bytes::Bytes;
+use prost::Message;
 use serde::Serialize;
 use strum::{Display, EnumString, FromRepr, VariantNames};
 use uuid::Uuid;
 
+use super::connection::Fault;
 use super::convert::{guid, masked, time};
 use super::wire::{self, rpc};
 use super::{Chronicle, Exception, Namespace};
@@ -19,8 +22,8 @@ pub struct Job {
     pub kind: String,
     pub status: JobStatus,
     pub created: Option<Timestamp>,
-    pub status_changes: Vec<StatusChange<JobStatus>>,
     pub progress: JobProgress,
+    encoded: Bytes,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -107,6 +110,10 @@ pub enum JobCommand {
 }
 
 impl JobStatus {
+    fn of(number: i32) -> Self {
+        Self::from_repr(number).unwrap_or_default()
+    }
+
     pub fn is_underway(self) -> bool {
         matches!(self, Self::PreparingJob | Self::PreparingSteps | Self::StartingSteps | Self::Running)
     }
@@ -148,12 +155,16 @@ impl Job {
 impl Namespace<'_> {
     /// Every job of the namespace. Chronicle has no way to ask for fewer.
     pub async fn jobs(&self) -> Result<Vec<Job>> {
-        Ok(self.read(&rpc::JOBS, self.request()).await?.data.into_iter().map(Job::from).collect())
+        self.read(&rpc::ENCODED_JOBS, self.request()).await?.data.into_iter().map(Job::decode).collect()
     }
 
     pub async fn job(&self, id: Uuid) -> Result<Option<Job>> {
-        let jobs = self.read(&rpc::JOBS, self.request()).await?.data;
-        Ok(jobs.into_iter().find(|job| guid(job.id) == id).map(Job::from))
+        for encoded in self.read(&rpc::ENCODED_JOBS, self.request()).await?.data {
+            if guid(wire::JobId::decode(&*encoded).map_err(|_| Fault::Garbled)?.id) == id {
+                return Job::decode(encoded).map(Some);
+            }
+        }
+        Ok(None)
     }
 
     /// The steps of a job. A job that does not exist has none.
@@ -175,17 +186,21 @@ impl Chronicle {
     }
 }
 
-impl From<wire::Job> for Job {
-    fn from(job: wire::Job) -> Self {
-        let status = |number| JobStatus::from_repr(number).unwrap_or_default();
+impl Job {
+    /// Oldest first. It is decoded only now; None if it does not decode.
+    pub fn status_changes(&self) -> Option<Vec<StatusChange<JobStatus>>> {
+        Some(changes(wire::Job::decode(&*self.encoded).ok()?.status_changes, JobStatus::of))
+    }
+
+    fn decode(encoded: Bytes) -> Result<Self> {
+        let job = wire::JobOutline::decode(&*encoded).map_err(|_| Fault::Garbled)?;
         let progress = job.progress.unwrap_or_default();
-        Self {
+        Ok(Self {
             id: guid(job.id),
             details: job.details,
             kind: job.kind,
-            status: status(job.status),
+            status: JobStatus::of(job.status),
             created: time(job.created),
-            status_changes: changes(job.status_changes, status),
             progress: JobProgress {
                 total_steps: progress.total_steps,
                 successful_steps: progress.successful_steps,
@@ -195,7 +210,8 @@ impl From<wire::Job> for Job {
                 is_stopped: progress.is_stopped,
                 message: masked(progress.message),
             },
-        }
+            encoded,
+        })
     }
 }
 

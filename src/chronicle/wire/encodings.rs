@@ -2,6 +2,7 @@
 
 use std::fmt::Debug;
 
+use bytes::Bytes;
 use prost::Message;
 use uuid::Uuid;
 
@@ -28,6 +29,13 @@ pub struct List<T: Message + Default + Debug> {
 pub struct Query<T: Message + Default + Debug> {
     #[prost(message, repeated, tag = "6")]
     pub data: Vec<T>,
+}
+
+/// The data of a query, each item still encoded and sharing the reply's memory.
+#[derive(Clone, PartialEq, Message)]
+pub struct Encoded {
+    #[prost(bytes = "bytes", repeated, tag = "6")]
+    pub data: Vec<Bytes>,
 }
 
 impl From<Uuid> for Guid {

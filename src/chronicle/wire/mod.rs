@@ -3,7 +3,7 @@
 mod encodings;
 pub mod rpc;
 
-pub use encodings::{List, NO_POSITION, Query, position};
+pub use encodings::{Encoded, List, NO_POSITION, Query, position};
 pub use generated::chronicle::*;
 
 mod generated {

@@ -44,6 +44,7 @@ rpcs! { verdict: true;
     EVENT_STORES = "EventStores.EventStores/AllEventStores" (Empty) -> Names;
     NAMESPACES = "Namespaces.Namespaces/AllNamespaces" (Store) -> Names;
     JOBS = "Jobs.Jobs/AllJobs" (Scope) -> Query<Job>;
+    ENCODED_JOBS = "Jobs.Jobs/AllJobs" (Scope) -> Encoded;
     JOB_STEPS = "Jobs.Jobs/GetJobSteps" (ItemRef) -> Query<Step>;
     STOP_JOB = "Jobs.Jobs/StopJob" (ItemRef) -> Verdict;
     RESUME_JOB = "Jobs.Jobs/ResumeJob" (ItemRef) -> Verdict;

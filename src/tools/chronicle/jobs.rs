@@ -156,7 +156,7 @@ pub struct JobItem {
     kind: String,
     status: JobStatus,
     created: Option<Timestamp>,
-    status_changes: Vec<ChangeItem<JobStatus>>,
+    status_changes: Option<Vec<ChangeItem<JobStatus>>>,
     progress: JobProgress,
 }
 
@@ -186,8 +186,9 @@ struct ChangeItem<Status> {
 
 impl JobItem {
     fn new(job: Job, with_exceptions: bool) -> Self {
-        let Job { id, details, kind, status, created, status_changes, progress } = job;
-        Self { id, details, kind, status, created, status_changes: changes(status_changes, with_exceptions), progress }
+        let status_changes = job.status_changes().map(|history| changes(history, with_exceptions));
+        let Job { id, details, kind, status, created, progress, .. } = job;
+        Self { id, details, kind, status, created, status_changes, progress }
     }
 }
 

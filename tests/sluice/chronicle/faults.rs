@@ -92,6 +92,7 @@ fn calls_that_wait_for_a_connection_share_one_attempt() {
     rig.chronicle.inject("GetVersionInfo", Fault::Hang);
     let calls: Vec<_> = (0..8).map(|_| rig.client.begin_call("list_jobs", json!({}))).collect();
     eventually("the attempt", || rig.chronicle.hanging() == 1);
+    rig.client.request("ping", json!({}));
     std::thread::sleep(Duration::from_millis(300));
     rig.chronicle.mend();
     rig.chronicle.restart().unwrap();
