@@ -4,15 +4,10 @@ use prost::Message;
 use serde_json::json;
 use sluice::otel::otlp::{self, KeyValue};
 
+use super::jaeger::batch;
 use super::protocol::gzip;
 use super::rig::Rig;
 use crate::support::{PRINCIPAL, in_seconds};
-
-pub fn batch(service: &str, records: impl Iterator<Item = impl Message>) -> otlp::Batch {
-    let resource = Some(otlp::Attributes { entries: vec![KeyValue::text("service.name", service)] });
-    let scopes = vec![otlp::ScopeRecords { records: records.map(|record| record.encode_to_vec()).collect() }];
-    otlp::Batch { resources: vec![otlp::ResourceRecords { resource, scopes }] }
-}
 
 fn send_logs(rig: &Rig, service: &str, count: usize, (severity_number, severity): (i32, &str), line: &str) {
     let record = |number: usize| otlp::LogRecord {

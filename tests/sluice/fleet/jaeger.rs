@@ -20,6 +20,12 @@ pub fn serve(router: axum::Router) -> (Runtime, SocketAddr) {
     (runtime, address)
 }
 
+pub fn batch(service: &str, records: impl Iterator<Item = impl Message>) -> otlp::Batch {
+    let resource = Some(otlp::Attributes { entries: vec![KeyValue::text("service.name", service)] });
+    let scopes = vec![otlp::ScopeRecords { records: records.map(|record| record.encode_to_vec()).collect() }];
+    otlp::Batch { resources: vec![otlp::ResourceRecords { resource, scopes }] }
+}
+
 pub fn span(trace: u128, id: u64, parent: u64, name: &str, (start_ms, end_ms): (u64, u64)) -> otlp::Span {
     let nanos = |millis| (1_800_000_000_000 + millis) * 1_000_000;
     otlp::Span {
@@ -42,14 +48,13 @@ pub struct FakeJaeger {
 impl FakeJaeger {
     /// Trace number 1 is the first, and the last is the newest. Each is sent `copies` times.
     pub fn start(service: &'static str, traces: Vec<Vec<otlp::Span>>, copies: usize) -> Self {
-        let batch = |spans: Vec<otlp::Span>| {
-            let resource = Some(otlp::Attributes { entries: vec![KeyValue::text("service.name", service)] });
-            let scopes = vec![otlp::ScopeRecords { records: spans.iter().map(Message::encode_to_vec).collect() }];
-            otlp::Batch { resources: vec![otlp::ResourceRecords { resource, scopes }] }
-        };
         let searches = Arc::default();
-        let store =
-            Store { service, traces: traces.into_iter().map(batch).collect(), copies, searches: Arc::clone(&searches) };
+        let store = Store {
+            service,
+            traces: traces.into_iter().map(|spans| batch(service, spans.into_iter())).collect(),
+            copies,
+            searches: Arc::clone(&searches),
+        };
         let (_runtime, address) = serve(axum::Router::new().fallback_service(QueryServiceServer::new(store)));
         Self { address, searches, _runtime }
     }

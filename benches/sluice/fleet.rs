@@ -1,3 +1,0 @@
-//! Benchmark.
-
-pub fn run() {}

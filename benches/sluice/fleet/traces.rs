@@ -1,0 +1,51 @@
+//! Each trace tool beside reading the same answer from a stand-in for Jaeger, which has no storage to wait for.
+
+use prost::Message;
+use serde_json::json;
+use sluice::otel::jaeger::query_service_client::QueryServiceClient;
+use sluice::otel::jaeger::{Search, SearchRequest, ServicesRequest, TraceRequest};
+use sluice::otel::otlp::{self, KeyValue};
+use tonic::Streaming;
+
+use super::jaeger::{FakeJaeger, span};
+use super::{compare, comparison, runtime};
+use crate::support::Deployment;
+
+pub fn compare_all(spans: u64) {
+    let attributes =
+        || ["http.route", "http.method", "server.address"].map(|name| KeyValue::text(name, "some value")).into();
+    let trace = |trace| {
+        (1..=spans).map(move |id| otlp::Span {
+            attributes: attributes(),
+            ..span(trace, id, id / 4, "step", (id, 2 * spans - id))
+        })
+    };
+    let jaeger = FakeJaeger::start("till", (1..=21).map(|number| trace(number).collect()).collect(), 1);
+    let deployment = Deployment::new(json!({ "Traces": { "Address": jaeger.url() } }));
+    let (mut client, runtime) = (deployment.launch(json!({})), runtime());
+    let channel = runtime.block_on(tonic::transport::Endpoint::from_shared(jaeger.url()).unwrap().connect());
+    let mut direct = QueryServiceClient::new(channel.unwrap());
+
+    comparison(&format!("Traces of {spans} spans"));
+    compare(&mut client, "get_trace", json!({ "traceId": "1" }), &mut || {
+        let stream = runtime.block_on(direct.get_trace(TraceRequest { trace_id: "1".into() }));
+        runtime.block_on(decode(stream.unwrap().into_inner()));
+    });
+    compare(&mut client, "query_recent_traces", json!({ "serviceName": "till" }), &mut || {
+        let query = Some(Search { service: "till".into(), depth: 21, ..Default::default() });
+        let stream = runtime.block_on(direct.find_traces(SearchRequest { query }));
+        runtime.block_on(decode(stream.unwrap().into_inner()));
+    });
+    compare(&mut client, "check_trace_provider_health", json!({}), &mut || {
+        runtime.block_on(direct.get_services(ServicesRequest {})).unwrap();
+    });
+}
+
+/// Decodes every span, as any client of this API does.
+async fn decode(mut stream: Streaming<otlp::Batch>) {
+    while let Some(batch) = stream.message().await.unwrap() {
+        for record in batch.resources.iter().flat_map(|resource| &resource.scopes).flat_map(|scope| &scope.records) {
+            std::hint::black_box(otlp::Span::decode(record.as_slice()).unwrap());
+        }
+    }
+}
