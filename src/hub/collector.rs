@@ -47,8 +47,10 @@ pub enum Link {
 #[derive(Clone, Debug, Default)]
 pub struct Session {
     pub sequence: Option<u64>,
-    /// The last reply asked for its full state, so what is known may be incomplete.
+    /// The last reply asked for its full state.
     pub asked: bool,
+    /// Messages were missed, and its full state has yet to come. A heartbeat may well come first.
+    pub awaits_state: bool,
     /// The last configuration sent, and the number of the message that it followed.
     pub offered: Option<(Uuid, Option<u64>)>,
     /// When a restart was requested that has not been sent.
@@ -192,6 +194,10 @@ impl Collector {
         self.health.as_ref()?.error.as_deref()
     }
 
+    pub fn has_said_what_it_runs(&self) -> bool {
+        self.config.is_some() || !self.session.awaits_state
+    }
+
     pub fn progress(&self, revision: Revision) -> Progress<'_> {
         match self.config.as_ref().filter(|status| status.hash == Some(revision.hash)) {
             Some(ConfigStatus { state: ConfigState::Applied, .. }) => Progress::Applied,
@@ -204,7 +210,7 @@ impl Collector {
 
     /// `None` while it is away, or has yet to say again what it runs.
     pub fn observe(&self, revision: Revision, moment: Moment) -> Option<Observation<'_>> {
-        let heard = self.heard(moment).filter(|_| self.config.is_some() || !self.session.asked)?;
+        let heard = self.heard(moment).filter(|_| self.has_said_what_it_runs())?;
         let vitals = match self.status(moment) {
             Status::Healthy => Vitals::Fine,
             Status::Unknown if !self.can(Capability::ReportsHealth) => Vitals::Fine,
@@ -216,6 +222,9 @@ impl Collector {
     }
 
     pub fn disconnect(&mut self) {
+        if matches!(self.link, Link::Socket(_)) {
+            self.profile.last_seen = Timestamp::now();
+        }
         self.link = Link::None;
         self.unsaved = true;
     }

@@ -157,10 +157,9 @@ impl Effective {
     fn read(config: opamp::ConfigFiles) -> Self {
         let bytes: usize = config.files.values().map(|file| file.body.len()).sum();
         if config.files.len() > MAX_FILES || bytes > config::MAX_BYTES {
-            let note = format!("# Not kept: it has more than {MAX_FILES} files or {} bytes.\n", config::MAX_BYTES);
-            return Self { files: vec![(String::new(), note.into())], fingerprint: None };
+            return Self::too_large();
         }
-        let mut files = Vec::new();
+        let mut files = Vec::<(String, Arc<str>)>::new();
         let mut trees = Vec::new();
         for (name, file) in config.files.into_iter().collect::<BTreeMap<_, _>>() {
             // Text that is not a map has no names by which to find its secrets.
@@ -170,10 +169,19 @@ impl Effective {
                 tree.as_ref().map_or("# Not shown: only a YAML or JSON map can be masked.\n".into(), config::render);
             files.push((secrets::label(&name), text.into()));
             trees.push(tree);
+            // Aliases can make it far larger than it came.
+            if files.iter().map(|(_, text)| text.len()).sum::<usize>() > 2 * config::MAX_BYTES {
+                return Self::too_large();
+            }
         }
         let merged = trees.into_iter().collect::<Option<Vec<_>>>().filter(|trees| !trees.is_empty()).map(merged);
         let fingerprint = |tree: Value| token::sha256_hex(tree.to_string()).chars().take(FINGERPRINT_LENGTH).collect();
         Self { files, fingerprint: merged.map(fingerprint) }
+    }
+
+    fn too_large() -> Self {
+        let note = format!("# Not kept: it has more than {MAX_FILES} files or {} bytes.\n", config::MAX_BYTES);
+        Self { files: vec![(String::new(), note.into())], fingerprint: None }
     }
 
     /// All files as one, without what identifies the collector.

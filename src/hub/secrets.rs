@@ -8,8 +8,10 @@ use crate::base::mask::{self, MASK};
 use crate::base::text;
 
 /// Endings of the names under which collectors' components take secrets, beyond the usual ones.
-const SECRET_ENDINGS: [&str; 8] =
-    ["_key", "key_pem", "tokens", "secrets", "_pass", "dsn", "datasource", "connection_string"];
+const SECRET_ENDINGS: [&str; 9] =
+    ["_key", "key_pem", "tokens", "secrets", "_pass", "dsn", "datasource", "connection_string", "community"];
+/// They end like one of those, but name an attribute.
+const PLAIN_NAMES: [&str; 2] = ["routing_key", "partition_key"];
 const MAX_LINE_BYTES: usize = 600;
 const MAX_LABEL_BYTES: usize = 200;
 
@@ -40,10 +42,10 @@ fn mask_under(name: &str, value: &mut Value, is_secret: bool) -> bool {
     let masked = match value {
         Value::Object(entries) => {
             // Vendors name their key headers freely. A name with a slash is a component's, and hides nothing.
-            let all_secret = name.ends_with("headers") && !name.contains('/');
+            let all_secret = (is_secret || name.ends_with("headers")) && !name.contains('/');
             let is_secret_pair = entries.get("key").and_then(Value::as_str).is_some_and(names_secret);
             return entries.iter_mut().fold(false, |any, (key, item)| {
-                let is_secret = all_secret
+                let is_secret = all_secret && key != "type" && !key.ends_with("file")
                     || names_secret(key)
                     || (name, key.as_str()) == ("api", "key")
                     || is_secret_pair && key == "value";
@@ -71,7 +73,9 @@ fn mask_under(name: &str, value: &mut Value, is_secret: bool) -> bool {
 }
 
 fn names_secret(name: &str) -> bool {
-    name == "pass" || mask::is_secret_name(name) || SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
+    let name = name.to_ascii_lowercase();
+    let ends_so = SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending)) && !PLAIN_NAMES.contains(&name.as_str());
+    ends_so || name == "pass" || mask::is_secret_name(&name)
 }
 
 /// Leaves out each `${env:NAME}` and `${file:PATH}`, which only says where a secret is. One with a default stays.

@@ -46,7 +46,7 @@ pub fn display(text: &str) -> String {
     parse(text).map(|config| render(&masked(config))).unwrap_or_default()
 }
 
-/// Leaves out what a supervisor adds for each collector, and a push cannot set.
+/// Leaves out what a supervisor adds to tell one collector from another.
 pub fn without_identity(mut config: Value) -> Value {
     for (parent, key) in [("/extensions", "opamp"), ("/service/telemetry", "resource")] {
         if let Some(Value::Object(entries)) = config.pointer_mut(parent) {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use uuid::Uuid;
 
@@ -59,26 +60,30 @@ fn is_clone(known: &Collector, socket: Option<&Socket>) -> bool {
 }
 
 /// Takes in a report, and gives the flags that ask for what is still missing.
-fn listen(collector: &mut Collector, report: Report, socket: Option<&Socket>, now: std::time::Instant) -> u64 {
-    let last = collector.session.sequence.replace(report.sequence);
-    let may_ask = !collector.session.asked && !report.says_goodbye;
-    let has_gap = last.is_some_and(|last| report.sequence != last && report.sequence != last.wrapping_add(1));
+fn listen(collector: &mut Collector, report: Report, socket: Option<&Socket>, now: Instant) -> u64 {
+    let (sequence, session) = (report.sequence, &mut collector.session);
+    let last = session.sequence.replace(sequence);
+    let has_gap = match last {
+        Some(last) => sequence != last && sequence != last.wrapping_add(1),
+        None => sequence > 1 || report.labels.is_none(),
+    };
+    // Never twice in a row, unless it has restarted: the answer comes at once, so the two would spin.
+    let may_ask = (!session.asked || Some(sequence) < last) && !report.says_goodbye;
     if has_gap && may_ask {
         // It may have lost its configuration too, which only a fresh status can tell.
         collector.config = None;
-        collector.session.offered = None;
+        session.offered = None;
     }
+    session.awaits_state = has_gap && may_ask || session.awaits_state && report.labels.is_none();
     let newly_applied = report.config.as_ref().is_some_and(|status| status.state == ConfigState::Applied)
         && report.config != collector.config;
-    let lacks_description = last.is_none() && report.labels.is_none();
     let lacks_effective = (last.is_none() || newly_applied) && report.effective.is_none();
     let lacks_components = report.components.as_ref().is_some_and(|new| new.names.is_none() && collector.lacks(new));
     collector.link = socket.map_or(Link::Polling { heard: now }, |socket| Link::Socket(socket.clone()));
     collector.absorb(report, now);
 
-    // Never twice in a row: the answer comes at once, so a collector that lacks a part would spin with us.
-    collector.session.asked = may_ask
-        && (has_gap || lacks_description || lacks_effective && collector.can(Capability::ReportsEffectiveConfig));
+    collector.session.asked =
+        may_ask && (has_gap || lacks_effective && collector.can(Capability::ReportsEffectiveConfig));
     let flag = |flag: ServerFlag, wanted: bool| if wanted { flag as u64 } else { 0 };
     flag(ServerFlag::WantsFullState, collector.session.asked) | flag(ServerFlag::WantsComponents, lacks_components)
 }
@@ -120,7 +125,7 @@ fn offer(registry: &Registry, collector: &Collector, is_retry: bool) -> Option<R
     let was_lost = is_retry && offered.is_some_and(|(_, sequence)| sequence == collector.session.sequence);
     let is_due = match registry.step(collector.id) {
         Some((_, Phase::Due)) => true,
-        Some((_, Phase::Waiting)) | None => was_lost || offered.is_none() && !collector.session.asked,
+        Some((_, Phase::Waiting)) | None => was_lost || offered.is_none() && collector.has_said_what_it_runs(),
         Some(_) => was_lost,
     };
     (is_due && collector.progress(wanted) == Progress::Elsewhere).then_some(wanted)

@@ -16,7 +16,7 @@ use axum::routing::get;
 use http::HeaderMap;
 use prost::Message;
 use tokio::sync::mpsc;
-use tokio::time::{Instant, interval_at, timeout};
+use tokio::time::{Instant, interval_at, sleep, timeout};
 use uuid::Uuid;
 
 use super::Hub;
@@ -29,6 +29,8 @@ use crate::otel::opamp::{AgentToServer, ErrorKind, ErrorResponse, RetryInfo, Ser
 /// Most messages are heartbeats, and thousands of sockets each hold one of these.
 const READ_BUFFER_BYTES: usize = 1024;
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
+/// Closing a socket with unread input resets it, which could lose the frame that says why.
+const LINGER: Duration = Duration::from_secs(1);
 
 pub fn routes() -> Router<Arc<Hub>> {
     Router::new().route("/v1/opamp", get(upgrade).post(poll))
@@ -119,8 +121,12 @@ impl Conversation {
             };
             let Some(frame) = outgoing else { continue };
             let is_last = matches!(frame, Frame::Close(_));
-            if !matches!(timeout(SEND_TIMEOUT, stream.send(frame)).await, Ok(Ok(()))) || is_last {
+            if !matches!(timeout(SEND_TIMEOUT, stream.send(frame)).await, Ok(Ok(()))) {
                 return;
+            }
+            if is_last {
+                drop(self);
+                return sleep(LINGER).await;
             }
         }
     }

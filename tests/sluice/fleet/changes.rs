@@ -65,6 +65,7 @@ fn a_harmful_push_is_refused() {
         (with("receivers: {}"), "not valid YAML"),
         ("a: [".into(), "not valid YAML"),
         (format!("a0: &a0 [x]\n{aliases}"), "not valid YAML"),
+        (format!("a: &a {}\nb: [{}]", "x".repeat(200_000), "*a,".repeat(50)), "not valid YAML"),
         ("#".repeat(300_000), "larger than"),
         (config("2s").replace("[debug]", "[missing]"), "exporters.missing"),
         (config("2s").replace("  batch:", "  filter: {logs: {log_record: ['body = 1']}}\n  batch:"), "not valid OTTL"),

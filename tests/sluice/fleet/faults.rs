@@ -161,6 +161,6 @@ fn a_change_whose_reply_is_lost_is_unknown_and_is_not_sent_again() {
         .call("fleet_restart_agent", json!({ "environment": "production", "instanceIds": [id(1)] }))
         .ends("outcome_unknown");
     eventually("the hub to answer", || client.call("fleet_list_agents", json!({})).code.is_none());
-    agent.tell(Default::default());
-    assert!(agent.inbox.len() <= 1);
+    assert!(agent.order().command.is_some());
+    agent.is_left_alone();
 }

@@ -59,7 +59,7 @@ fn each_collector_has_its_status_and_problems_are_grouped() {
 fn after_a_restart_of_the_hub_collectors_are_missed_rather_than_forgotten() {
     let mut rig = Rig::start();
     let _agent = Agent::join(&rig, 1);
-    let database = rusqlite::Connection::open(rig.deployment.home().join("state/hub/hub.db")).unwrap();
+    let database = rig.database();
     eventually("it to be stored", || database.query_row("SELECT 1 FROM collectors", [], |_| Ok(())).is_ok());
     rig.restart();
     let summary = rig.reader().call("fleet_health_summary", json!({}));
@@ -72,6 +72,7 @@ fn secrets_are_masked_in_files_of_any_name_and_references_are_kept() {
     let yaml = "# MARKED\nexporters:\n  datadog: {api: {key: MARKED, site: example.org}}\n  otlp/token:\n    endpoint: https://me:MARKED@backend\n    \
         headers: {x-team: MARKED, authorization: 'Bearer ${env:OTLP_TOKEN}'}\n    tls: {key_pem: MARKED}\n  \
         sql: {datasource: 'me:MARKED@tcp(db)/x', password: '${env:DB:-MARKED}', url: 'pg://me:${env:DB}@db'}\n\
+        extensions: {basicauth: {htpasswd: {file: users.txt, inline: 'me:MARKED'}}}\n\
         processors: {attributes: {actions: [{key: api_token, value: MARKED}, {key: region, value: north}]}}\n";
     let files = [("collector.yaml", yaml), ("raw", r#"{"secret": "MARKED"}"#), ("../notes.ini", "phrase MARKED")];
     let first = AgentToServer {
@@ -91,6 +92,7 @@ fn secrets_are_masked_in_files_of_any_name_and_references_are_kept() {
         "${env:OTLP_TOKEN}",
         "me:${env:DB}@db",
         "north",
+        "users.txt",
         "@broker",
     ] {
         answer.says(kept).omits("MARKED");

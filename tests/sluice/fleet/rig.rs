@@ -45,6 +45,10 @@ impl Rig {
         self.address.split_once("://").unwrap().1
     }
 
+    pub fn database(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.deployment.home().join("state/hub/hub.db")).unwrap()
+    }
+
     pub fn kill(&mut self) {
         self.process.kill().ok();
         self.process.wait().ok();
@@ -108,7 +112,7 @@ pub fn unattended() -> Value {
 
 fn spawn(deployment: &Deployment, listen: &str, flags: &[String]) -> (Child, String) {
     let mut command = deployment.command();
-    command.args(["hub", "--json", "--log", "error", "--listen", listen]).args(flags).stdout(Stdio::piped());
+    command.args(["hub", "--json", "--log", "off", "--listen", listen]).args(flags).stdout(Stdio::piped());
     let mut process = command.spawn().unwrap();
     let mut line = String::new();
     BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();

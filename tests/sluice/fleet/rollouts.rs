@@ -4,7 +4,7 @@ use prost::Message;
 use serde_json::{Value, json};
 use sluice::otel::opamp::{AgentToServer, ConfigState, RemoteConfig, ServerToAgent};
 
-use super::agent::{Agent, body, config, full_state, health, id, status};
+use super::agent::{Agent, SUPERVISOR, body, config, full_state, health, id, status};
 use super::rig::Rig;
 use crate::support::{Answer, Client, eventually};
 
@@ -175,6 +175,8 @@ fn a_hub_killed_at_each_stage_finishes_the_rollout_and_repeats_no_step() {
         for (agent, status) in agents.iter_mut().zip(statuses.clone()) {
             agent.reconnect(&rig);
             assert_eq!(agent.tell(AgentToServer::default()).flags, 1);
+            // A heartbeat that was already on its way says nothing about its configuration.
+            agent.tell(AgentToServer { capabilities: SUPERVISOR, ..Default::default() });
             agent.tell(AgentToServer { config_status: status, ..full_state(agent.number) });
         }
     };
@@ -193,6 +195,43 @@ fn a_hub_killed_at_each_stage_finishes_the_rollout_and_repeats_no_step() {
     eventually("the hub to answer", || client.call("config_history_list", json!({})).code.is_none());
     assert_eq!(states(&ended(&mut client, 1)), ["succeeded"; 2]);
     agents.iter_mut().for_each(Agent::is_left_alone);
+}
+
+#[test]
+fn a_step_that_cannot_be_stored_is_not_taken_until_it_can() {
+    let rig = Rig::start();
+    let (mut client, mut agent) = (rig.operator(), Agent::join(&rig, 1));
+    let database = rig.database();
+    let fail_writes = |phase: &str| {
+        let trigger = format!(
+            "CREATE TRIGGER full INSERT ON steps WHEN new.phase = '{phase}' BEGIN SELECT raise(ABORT, 'disk full'); END"
+        );
+        database.execute_batch(&format!("DROP TRIGGER IF EXISTS full; {trigger}")).unwrap();
+    };
+    fail_writes("waiting");
+    push(&mut client, &[1], &config("2s"), || ()).0.ends("unavailable").says("disk full");
+    assert!(client.call("config_history_list", json!({})).items().is_empty());
+    fail_writes("sent");
+    push(&mut client, &[1], &config("2s"), || ()).0.ends("accepted");
+    assert!(agent.tell(AgentToServer::default()).error.unwrap().retry.is_some());
+    assert_eq!(agent.inbox, []);
+    fail_writes("none");
+    agent.tell(AgentToServer::default());
+    agent.apply();
+    assert_eq!(ended(&mut client, 1)["state"], "succeeded");
+}
+
+#[test]
+fn a_failure_among_the_rest_restores_only_that_collector() {
+    let rig = Rig::start();
+    let (mut client, [mut first, mut second]) = (rig.operator(), [1, 2].map(|number| Agent::join(&rig, number)));
+    let (_, good) = push(&mut client, &[1, 2], &config("2s"), || [first.apply(), second.apply()]);
+    ended(&mut client, 1);
+    push(&mut client, &[1, 2], &config("3s"), || [first.apply(), second.apply()]);
+    second.tell(health(Some("out of memory")));
+    assert_eq!(second.offer(), good[1]);
+    assert_eq!(states(&ended(&mut client, 2)), ["succeeded", "failed"]);
+    first.is_left_alone();
 }
 
 #[test]
