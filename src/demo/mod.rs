@@ -15,25 +15,23 @@ use crate::settings::chronicle::ChronicleSettings;
 pub struct Demo {
     chronicle: Simulator,
     fleet: SimulatedFleet,
-    /// Audit records, budgets and proposals about a simulation must never mix with those about a real system.
-    state: TempDir,
+    _hub_folder: TempDir,
 }
 
 impl Demo {
     pub async fn start() -> Result<Self> {
-        let state = TempDir::with_prefix("sluice-demo-");
-        let state =
-            state.map_err(|error| Failure::unavailable(format!("no temporary folder for the demo: {error}")))?;
+        let folder = TempDir::with_prefix("sluice-demo-");
+        let folder =
+            folder.map_err(|error| Failure::unavailable(format!("no temporary folder for the demo: {error}")))?;
         let mut world = shop::bad_day();
         world.namespace(shop::STORE, shop::NAMESPACE).resuming_helps = true;
-        let fleet = SimulatedFleet::start(state.path()).await?;
-        Ok(Self { chronicle: Simulator::start(Release::V19, world)?, fleet, state })
+        let fleet = SimulatedFleet::start(folder.path()).await?;
+        Ok(Self { chronicle: Simulator::start(Release::V19, world)?, fleet, _hub_folder: folder })
     }
 
     /// Replaces every backend of `settings` with a simulated one, so that no real system is reached.
     pub fn redirect(&self, settings: &mut Settings) {
         tracing::info!("every backend is a simulation, and no real system is reached");
-        settings.state.directory = Some(self.state.path().join("state"));
         settings.chronicle = ChronicleSettings {
             connection_string: Some(self.chronicle.connection_string().into()),
             event_store: Some(shop::STORE.to_owned()),

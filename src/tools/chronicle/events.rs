@@ -132,7 +132,7 @@ impl Read for GetTailSequenceNumber {
     }
 }
 
-fn filter(sequence: &Option<String>, types: &Option<String>, source: &Option<String>) -> Result<EventFilter> {
+pub fn filter(sequence: &Option<String>, types: &Option<String>, source: &Option<String>) -> Result<EventFilter> {
     let mut event_types: Vec<_> =
         text::comma_separated(given(types).unwrap_or_default()).map(without_generation).collect();
     if event_types.is_empty() && given(types).is_some() {

@@ -15,9 +15,9 @@ mod server;
 mod step_projection;
 mod stored;
 
-pub use events::{EventItem, GetEvents};
+pub use events::{EventItem, GetEvents, filter as event_filter};
 pub use failures::AttemptItem;
-pub use place::{InStore, Place, guid};
+pub use place::{InStore, Place, given, guid};
 pub use stored::Stored;
 
 use super::{Tool, Toolset};

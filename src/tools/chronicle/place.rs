@@ -62,7 +62,7 @@ pub fn guid(argument: &str, text: &str) -> Result<Uuid> {
 }
 
 /// An optional name. Blank means omitted.
-pub(super) fn given(name: &Option<String>) -> Option<&str> {
+pub fn given(name: &Option<String>) -> Option<&str> {
     name.as_deref().filter(|name| !name.trim().is_empty())
 }
 

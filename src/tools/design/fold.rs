@@ -1,0 +1,161 @@
+//! Merges events into one instance for each event source, in memory that does not grow with the events.
+//!
+//! Events come newest first. The first one seen of a source then settles whether it exists, so only the instances
+//! that will be shown need to be kept. Of every other source, a hash is enough to count it once.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, RandomState};
+
+use serde::Serialize;
+
+use crate::base::clock::Timestamp;
+use crate::base::{Failure, Json, Result};
+use crate::chronicle::Event;
+use crate::tools::chronicle::Stored;
+
+/// Their hashes take about 30 MB.
+const MAX_SOURCES: usize = 2_000_000;
+
+pub struct Fold {
+    /// Only sources after this one are kept.
+    after: Option<String>,
+    /// Nor this source, or any after it: the page is full before them.
+    ceiling: Option<String>,
+    max_instances: usize,
+    max_bytes: usize,
+    kept: BTreeMap<String, Partial>,
+    kept_bytes: usize,
+    seen: BTreeSet<u64>,
+    hasher: RandomState,
+    pub total_instances: u64,
+    pub folded_events: u64,
+}
+
+struct Partial {
+    /// Each with where it first appeared, as a position and an index in that event.
+    properties: BTreeMap<String, ((u64, usize), Json)>,
+    bytes: usize,
+    last_position: u64,
+    last_occurred: Option<Timestamp>,
+    unparsed: u64,
+    /// Events before a removal belong to an earlier life.
+    is_complete: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Instance {
+    pub event_source_id: String,
+    properties: Json,
+    last_event_sequence_number: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_occurred: Option<Timestamp>,
+    /// Events whose content is not a JSON object, and so is missing from the properties.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unparsed_events: Option<u64>,
+}
+
+impl Fold {
+    pub fn new(after: Option<String>, max_instances: usize, max_bytes: usize) -> Self {
+        let (ceiling, kept, kept_bytes, seen, hasher, total_instances, folded_events) = Default::default();
+        Self {
+            after,
+            ceiling,
+            max_instances,
+            max_bytes,
+            kept,
+            kept_bytes,
+            seen,
+            hasher,
+            total_instances,
+            folded_events,
+        }
+    }
+
+    /// Takes the event that came before all those taken so far.
+    pub fn prepend(&mut self, event: &Event, removes: bool) -> Result<()> {
+        let source = &event.event_source_id;
+        self.folded_events += 1;
+        if self.seen.insert(self.hasher.hash_one(source)) && !removes {
+            self.total_instances += 1;
+            if self.after.as_ref().is_none_or(|after| source > after)
+                && self.ceiling.as_ref().is_none_or(|ceiling| source < ceiling)
+            {
+                self.kept.insert(source.clone(), Partial::ending_with(event));
+            }
+        }
+        if self.seen.len() > MAX_SOURCES {
+            let advice = "Name fewer eventTypes, or one eventSourceId.";
+            return Err(Failure::refused(format!("More than {MAX_SOURCES} event sources match. {advice}")));
+        }
+        if let Some(partial) = self.kept.get_mut(source).filter(|partial| !partial.is_complete) {
+            partial.is_complete = removes;
+            if !removes {
+                self.kept_bytes += partial.prepend(event);
+                self.evict();
+            }
+        }
+        Ok(())
+    }
+
+    fn evict(&mut self) {
+        while self.kept.len() > self.max_instances || (self.kept_bytes > self.max_bytes && self.kept.len() > 1) {
+            let Some((source, partial)) = self.kept.pop_last() else { return };
+            self.kept_bytes -= partial.bytes;
+            self.ceiling = Some(source);
+        }
+    }
+
+    /// The last source kept, if instances exist beyond it.
+    pub fn continues_after(&self) -> Option<String> {
+        self.ceiling.as_ref().and(self.kept.keys().next_back()).cloned()
+    }
+
+    /// The instances kept, by event source id.
+    pub fn into_instances(self) -> impl Iterator<Item = Instance> {
+        self.kept.into_iter().map(|(event_source_id, partial)| {
+            let mut properties: Vec<_> = partial.properties.into_iter().collect();
+            properties.sort_by_key(|(_, (appeared, _))| *appeared);
+            Instance {
+                event_source_id,
+                properties: Json::object(properties.into_iter().map(|(name, (_, value))| (name, value))),
+                last_event_sequence_number: partial.last_position,
+                last_occurred: partial.last_occurred,
+                unparsed_events: Some(partial.unparsed).filter(|count| *count > 0),
+            }
+        })
+    }
+}
+
+impl Partial {
+    fn ending_with(event: &Event) -> Self {
+        let (properties, bytes, unparsed, is_complete) = Default::default();
+        Self {
+            properties,
+            bytes,
+            last_position: event.sequence_number,
+            last_occurred: event.occurred,
+            unparsed,
+            is_complete,
+        }
+    }
+
+    /// Adds the properties that no later event has set, and gives their size.
+    fn prepend(&mut self, event: &Event) -> usize {
+        let fields = match Stored::new(&event.content) {
+            Stored::Parsed(content) => content.fields(),
+            Stored::Unparsable { .. } => None,
+        };
+        self.unparsed += u64::from(fields.is_none());
+        let mut added = 0;
+        for (index, (name, value)) in fields.unwrap_or_default().into_iter().enumerate().rev() {
+            let (appeared, size) = ((event.sequence_number, index), name.len() + value.as_str().len());
+            self.properties.entry(name).and_modify(|(first, _)| *first = appeared).or_insert_with(|| {
+                added += size;
+                (appeared, value)
+            });
+        }
+        self.bytes += added;
+        added
+    }
+}
