@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::support::Client;
+pub use crate::support::http::Http;
+use crate::support::http::TOKEN;
+use crate::support::{Client, memory_mib};
 
 /// The median time of each contender. They take turns, so that a busy moment costs all of them alike.
 /// Runs `rounds` times after a warm-up, or fewer if that would take over five seconds.
@@ -44,6 +46,12 @@ impl Prepared {
         &self.0
     }
 
+    pub fn post(&self, http: &mut Http) -> String {
+        let response = http.post(&[("Authorization", &format!("Bearer {TOKEN}"))], &self.0);
+        assert_eq!(response.status, 200, "{response:?}");
+        response.body
+    }
+
     pub fn ask(&self, client: &mut Client) -> String {
         client.write(self.0.as_bytes());
         client.read_line().expect("a reply")
@@ -52,18 +60,12 @@ impl Prepared {
 
 /// Resident memory now, in MiB. Linux only.
 pub fn resident_mib(pid: u32) -> f64 {
-    status_mib(pid, "VmRSS:")
+    memory_mib(pid, "VmRSS")
 }
 
 /// The most resident memory so far, in MiB. Linux only.
 pub fn peak_mib(pid: u32) -> f64 {
-    status_mib(pid, "VmHWM:")
-}
-
-fn status_mib(pid: u32, field: &str) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
-    let kib = status.lines().find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB")?.parse().ok());
-    kib.unwrap_or(f64::NAN) / 1024.0
+    memory_mib(pid, "VmHWM")
 }
 
 /// Google's MCP Toolbox for Databases, from the variable `TOOLBOX`.

@@ -30,6 +30,8 @@ impl Json {
                 "{" | "[" if depth == MAX_DEPTH => return None,
                 "{" | "[" => depth += 1,
                 "}" | "]" => depth = depth.saturating_sub(1),
+                // Half a surrogate pair would make a strict client drop the whole message.
+                _ if token.contains("\\u") => drop(serde_json::from_str::<String>(token).ok()?),
                 _ => {}
             }
             compact.push_str(token);

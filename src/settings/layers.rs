@@ -12,7 +12,8 @@ use super::fault::SECTION;
 use super::{Fault, Faults};
 
 pub(super) const MAX_PATH_BYTES: usize = 512;
-const REVOCATIONS: &str = "authorization:revokedprincipals:";
+/// Lists that only restrict. Their items add up, so that none is lost to another source's index.
+const ADDITIVE: [&str; 2] = ["authorization:revokedprincipals:", "redact:"];
 
 /// Weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
@@ -63,10 +64,10 @@ impl Layer {
         faults.or(Self { origin: Origin::Environment, entries: entries.into_values().collect() })
     }
 
-    /// Entries with the same key override each other. Revocations never do.
+    /// Entries with the same key override each other.
     fn key(&self, entry: &Entry) -> String {
         let key = entry.path.to_lowercase();
-        if key.starts_with(REVOCATIONS) { format!("{key} {}", self.origin) } else { key }
+        if ADDITIVE.iter().any(|list| key.starts_with(list)) { format!("{key} {}", self.origin) } else { key }
     }
 }
 

@@ -3,6 +3,7 @@
 mod answer;
 mod client;
 mod deployment;
+pub mod http;
 
 use std::time::{Duration, Instant};
 
@@ -18,6 +19,14 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(Instant::now() < deadline, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
+}
+
+/// Resident memory in MiB: `VmRSS` for now, or `VmHWM` for the most so far. Linux only.
+pub fn memory_mib(pid: u32, field: &str) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    let kib =
+        status.lines().find_map(|line| line.strip_prefix(field)?.trim_matches([':', ' ', '\t', 'k', 'B']).parse().ok());
+    kib.unwrap_or(f64::NAN) / 1024.0
 }
 
 /// For `#![proptest_config(seeded(256))]`: the same cases on every run.

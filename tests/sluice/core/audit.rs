@@ -1,0 +1,217 @@
+//! The audit trail: what it holds, and that it holds under faults.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+use std::time::Duration;
+
+use proptest::prelude::Strategy;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
+use serde_json::{Value, json};
+use sluice::base::clock::Timestamp;
+use sluice::demo::chronicle::{Fault, shop};
+use sluice::settings::StateSettings;
+use sluice::state::audit::Record;
+use sluice::state::{Durability, State};
+
+use super::{allowing, amended, database, incident, job, job_grant, stop, trail};
+use crate::support::{Client, Deployment, PRINCIPAL, eventually, merged, seeded};
+
+fn summary(record: &Value) -> String {
+    ["tool", "decision", "outcome"].map(|field| record[field].as_str().unwrap()).join(" ")
+}
+
+#[test]
+fn every_call_is_recorded_in_order_without_its_payload() {
+    let (chronicle, deployment) = incident();
+    let mut server = deployment.launch(allowing());
+    server.call("get_events", json!({})).says(shop::STARTED);
+    server.call("get_events", json!({ "oops": "Marked-value" }));
+    server.call("made_up", json!({}));
+    server.call("delete_job", json!({ "jobId": job() }));
+    super::verdict(&mut server);
+    stop(&mut server).ends("changed");
+    chronicle.inject("ResumeJob", Fault::DropReply);
+    server.call("resume_job", json!({ "jobId": job() }));
+    server.close();
+
+    let records = trail(&deployment);
+    let expected = [
+        "get_events allowed ok",
+        "get_events allowed invalid_argument",
+        "made_up allowed not_found",
+        "delete_job not_authorized denied",
+        "stop_job allowed dry_run",
+        "stop_job allowed sending",
+        "stop_job allowed changed",
+        "resume_job allowed sending",
+        "resume_job allowed outcome_unknown",
+    ];
+    assert_eq!(records.iter().map(summary).collect::<Vec<_>>(), expected);
+    let (sending, changed) = (&records[5], &records[6]);
+    let stated = json!({ "principal": PRINCIPAL, "client": "tests 1", "eventStore": shop::STORE, "namespace": shop::NAMESPACE, "targets": [job()], "changeId": sending["changeId"] });
+    assert_eq!(merged(changed.clone(), stated), *changed);
+    assert!(changed["durationMicros"].as_u64() > sending["durationMicros"].as_u64());
+    deployment.run(&["audit", "export"]).omits("Marked-value").omits(shop::STARTED);
+    assert_eq!(
+        deployment.run(&["audit", "--denied", "--since", "1h"]).says("not_authorized").stdout.lines().count(),
+        1
+    );
+    assert_eq!(
+        deployment
+            .run(&["audit", "--changes", "--tool", "stop_job", "--target", &job(), "--json"])
+            .stdout
+            .lines()
+            .count(),
+        2
+    );
+    deployment.run(&["audit", "--until", "1h"]).says("No record");
+}
+
+#[test]
+fn reads_are_written_while_the_server_runs_and_can_be_followed() {
+    let (_chronicle, deployment) = incident();
+    let mut server = deployment.launch(json!({}));
+    let mut follower = deployment.command().args(["audit", "--follow"]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(follower.stdout.take().unwrap()).lines();
+    for tool in ["list_jobs", "list_observers"] {
+        server.call(tool, json!({}));
+        assert!(lines.next().unwrap().unwrap().contains(tool));
+    }
+    follower.kill().and_then(|()| follower.wait()).unwrap();
+}
+
+#[test]
+fn a_principal_sees_only_its_own_records() {
+    let (_chronicle, deployment) = incident();
+    let mut server = deployment.launch(allowing());
+    server.call("list_observers", json!({}));
+    deployment.write(amended(
+        json!({ "Principal": "day-shift", "Grants": [merged(job_grant(), json!({ "Principal": "day-shift" }))] }),
+    ));
+    for tool in ["list_jobs", "list_namespaces", "list_event_stores"] {
+        server.call(tool, json!({}));
+    }
+    let tools: Vec<_> =
+        server.all_items("audit_query", json!({ "limit": 2 })).iter().map(|record| record["tool"].clone()).collect();
+    assert_eq!(tools, ["list_event_stores", "list_namespaces", "list_jobs"]);
+}
+
+#[test]
+fn verify_finds_the_first_record_that_was_altered_or_removed() {
+    for (tampering, broken_at) in [
+        ("UPDATE audit SET record = replace(record, 'allowed', 'denied') WHERE sequence = 2", 2),
+        ("DELETE FROM audit WHERE sequence = 1", 1),
+        ("DELETE FROM audit WHERE sequence = 3", 3),
+        ("DELETE FROM audit; UPDATE audit_ends SET sequence = 0, hash = ''", 3),
+    ] {
+        let deployment = Deployment::new(json!({}));
+        let mut server = deployment.launch(json!({}));
+        (0..3).for_each(|_| drop(server.call("describe_permissions", json!({}))));
+        server.close();
+        let head = deployment.run(&["audit", "verify", "--json"]).exits(0).json()["head"]["hash"].take();
+        let head = format!("3:{}", head.as_str().unwrap());
+        deployment.run(&["audit", "verify", "--head", &head]).exits(0);
+        database(&deployment).execute_batch(tampering).unwrap();
+        deployment.run(&["audit", "verify", "--head", &head]).exits(1).says(&format!("record {broken_at} "));
+    }
+}
+
+#[test]
+fn old_records_go_and_the_chain_still_verifies() {
+    let folder = tempfile::tempdir().unwrap();
+    let day = Duration::from_secs(86_400);
+    let state = State::new(StateSettings { directory: Some(folder.path().into()), audit_retention: 90 * day });
+    let aged = |days: u32| Record {
+        time: Timestamp::now().minus(days * day),
+        ..Record::new(String::new(), "list_jobs".into(), "ok")
+    };
+    state.append(&[aged(92), aged(91), aged(89), aged(0)], Durability::Crash).unwrap();
+    let verification = state.verify_audit().unwrap();
+    assert_eq!((verification.records, verification.head.sequence, verification.broken_at), (2, 4, None));
+}
+
+#[test]
+fn without_a_writable_state_folder_mutation_refuses_and_read_only_runs_on() {
+    let (_chronicle, deployment) = incident();
+    let unwritable = json!({ "StateDirectory": deployment.file().join("state") });
+    deployment.write(merged(allowing(), unwritable.clone()));
+    deployment.run(&[]).exits(4).says("StateDirectory");
+    let mut server = deployment.launch(unwritable);
+    server.call("list_jobs", json!({})).ends("ok");
+    eventually("a warning", || server.log().contains("not being audited"));
+    server.call("list_jobs", json!({})).ends("ok");
+}
+
+#[test]
+fn a_change_that_cannot_be_recorded_is_not_sent_and_works_once_it_can() {
+    let (chronicle, deployment) = incident();
+    let mut server = deployment.launch(allowing());
+    database(&deployment)
+        .execute_batch("CREATE TRIGGER full BEFORE INSERT ON audit BEGIN SELECT RAISE(ABORT, 'disk is full'); END")
+        .unwrap();
+    server.call("list_jobs", json!({})).ends("ok");
+    stop(&mut server).ends("unavailable").says("Nothing was sent");
+    assert!(chronicle.commands().is_empty());
+    database(&deployment).execute_batch("DROP TRIGGER full").unwrap();
+    stop(&mut server).ends("changed");
+    let expected = [
+        "list_jobs allowed ok",
+        "stop_job allowed unavailable",
+        "stop_job allowed sending",
+        "stop_job allowed changed",
+    ];
+    assert_eq!(trail(&deployment).iter().map(summary).collect::<Vec<_>>(), expected);
+}
+
+#[cfg(unix)]
+#[test]
+fn the_state_is_private_and_a_deleted_database_is_made_again() {
+    use std::os::unix::fs::PermissionsExt;
+    let (_chronicle, deployment) = incident();
+    let mut server = deployment.launch(allowing());
+    std::fs::remove_dir_all(deployment.home().join("state")).unwrap();
+    stop(&mut server).ends("changed");
+    assert_eq!(trail(&deployment).len(), 2);
+    let mode = |path| deployment.home().join(path).metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!(["state", "state/sluice.db", "state/sluice.db-wal"].map(mode), [0o700, 0o600, 0o600]);
+}
+
+#[test]
+fn state_from_a_newer_version_is_left_alone() {
+    let deployment = Deployment::new(json!({}));
+    deployment.launch(allowing()).close();
+    database(&deployment).pragma_update(None, "user_version", 99).unwrap();
+    deployment.run(&[]).exits(4).says("newer Sluice");
+}
+
+#[test]
+fn a_server_killed_at_any_moment_leaves_no_write_without_its_record() {
+    let (chronicle, deployment) = incident();
+    deployment.write(allowing());
+    let mut runner = TestRunner::new(seeded(1));
+    let mut sent = 0;
+    for round in 0..200 {
+        let mut server = Client::launch(&mut deployment.command());
+        let tool =
+            if server.call("get_job", json!({ "jobId": job() })).body().to_string().contains(r#""isStopped":true"#) {
+                "resume_job"
+            } else {
+                "stop_job"
+            };
+        // Scaled to this machine, so that the kills fall before, during and after the write.
+        let started = std::time::Instant::now();
+        server.call(tool, json!({ "jobId": job(), "dryRun": true })).ends("dry_run");
+        let moment = started.elapsed().mul_f64((0.0..6.0).new_tree(&mut runner).unwrap().current());
+        server.begin_call(tool, json!({ "jobId": job() }));
+        std::thread::sleep(moment);
+        drop(server);
+        sent = chronicle.commands().len();
+        let recorded: u32 = database(&deployment)
+            .query_row("SELECT count(*) FROM audit WHERE record ->> 'outcome' = 'sending'", [], |row| row.get(0))
+            .unwrap();
+        assert!(sent <= recorded as usize, "after {round} kills, {sent} writes have {recorded} records");
+    }
+    assert!((1..200).contains(&sent), "the kills all fell on one side of the write: {sent}");
+    deployment.run(&["audit", "verify"]).exits(0);
+}
