@@ -25,7 +25,8 @@ pub mod state;
 
 pub mod policy;
 
+pub mod otel;
+
 pub mod settings;
 
 pub mod base;
-pub mod otel;

@@ -31,11 +31,13 @@ const SECRET_ENDINGS: [&str; 19] = [
     "cookie",
 ];
 
-/// Each pattern's one group is the credential.
+/// The group that matches is the credential.
 static CREDENTIALS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let name = SECRET_ENDINGS.join("|").replace(' ', "[ _.-]?");
     let assigned = r#"\\?["']?[ \t]*(?:=>|[:=])[ \t]*"#;
     let patterns = [
+        // A path of our own settings, not a header.
+        r"(?-i:Authorization:(?:Approvers|ExpiresAt|Grants|Principal|Reads|RevokedPrincipals|Tokens))\b".to_owned(),
         r"(-----BEGIN [A-Z ]*PRIVATE KEY-----(?su:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$))".to_owned(),
         r#"://(?u:[^ \t\r\n/:"']*):((?u:[^ \t\r\n"']+))@"#.to_owned(),
         format!(r#"(?:{name}){assigned}(?:\\"((?u:.*?))\\"|"((?u:[^"\\]|\\.|"")*)"|'((?u:[^']|'')*)')"#),
@@ -56,7 +58,7 @@ pub fn credentials(text: &str) -> Cow<'_, str> {
     let Some(pattern) = &*CREDENTIALS else { return MASK.into() };
     pattern.replace_all(text, |found: &Captures<'_>| {
         let whole = found.get_match();
-        let secret = found.iter().skip(1).flatten().next().unwrap_or(whole);
+        let Some(secret) = found.iter().skip(1).flatten().next() else { return whole.as_str().to_owned() };
         let part = |range| text.get(range).unwrap_or_default();
         [part(whole.start()..secret.start()), MASK, part(secret.end()..whole.end())].concat()
     })
@@ -64,11 +66,13 @@ pub fn credentials(text: &str) -> Cow<'_, str> {
 
 /// Whether a header or setting of this name holds a credential.
 pub fn is_secret_name(name: &str) -> bool {
-    let backwards = |name: &str| {
-        name.bytes().rev().filter(u8::is_ascii_alphabetic).map(|byte| byte.to_ascii_lowercase()).collect::<Vec<_>>()
-    };
-    let name = backwards(name);
-    SECRET_ENDINGS.iter().any(|ending| name.starts_with(&backwards(ending)))
+    fn backwards(name: &str) -> impl Iterator<Item = u8> {
+        name.bytes().rev().filter(u8::is_ascii_alphabetic).map(|byte| byte.to_ascii_lowercase())
+    }
+    SECRET_ENDINGS.iter().any(|ending| {
+        let mut name = backwards(name);
+        backwards(ending).all(|letter| name.next() == Some(letter))
+    })
 }
 
 /// The value of a header or setting, masked whole if its name says so.

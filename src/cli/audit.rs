@@ -158,6 +158,7 @@ fn print_entry(entry: &Entry) -> std::io::Result<()> {
     let particulars = (record.scope.iter().map(|scope| format!("{}/{}", scope.store, scope.namespace)))
         .chain(record.targets.iter().cloned())
         .chain(record.target_count.map(|count| format!("({count} in all)")))
+        .chain(record.simulated.then(|| "(simulated)".into()))
         .chain(record.action_id.clone())
         .chain(record.approver.iter().map(|approver| format!("approved by {approver}")))
         .chain(record.statement.iter().map(|statement| clip(statement, 200).into_owned()));

@@ -72,6 +72,9 @@ impl Document {
         let (node, rest) = self.deepest(path)?;
         match (node.as_array().filter(|_| rest.is_empty()), free_index) {
             (Some(list), _) => drop(list.append(input(value))),
+            (None, _) if rest.is_empty() && node.as_object().is_none() && node.as_null_keyword().is_none() => {
+                return Err(Error::message(format!("cannot add to {}, which is not a list", path.join(":"))));
+            }
             (None, None) => self.set(path, vec![value].into())?,
             (None, Some(index)) => self.set(&[path, &[&index.to_string()]].concat(), value)?,
         }

@@ -117,7 +117,8 @@ impl Options {
             }
         };
 
-        let gate = Gate::new(LivePolicy::new(sources, operations, file_bytes, policy), profile, settings.state)?;
+        let gate = Gate::new(LivePolicy::new(sources, operations, file_bytes, policy), profile, settings.state)?
+            .simulated(self.demo);
         Ok(Deployment {
             toolbox: Toolbox::new(gate, backends, &self.extra_toolsets(callers)).into(),
             http: settings.http,

@@ -25,6 +25,7 @@ pub struct Gate {
     policy: LivePolicy,
     /// An edit can take changes away from a running server, but not give them.
     started_as: Profile,
+    is_simulated: bool,
     state: State,
     journal: Journal,
     read_budgets: read_budgets::ReadBudgets,
@@ -39,7 +40,20 @@ impl Gate {
                 .check()
                 .map_err(|failure| Fault::at("StateDirectory", format!("must be writable for Mutation: {failure}")))?;
         }
-        Ok(Self { policy, started_as, journal: Journal::new(state.clone()), state, read_budgets: Default::default() })
+        Ok(Self {
+            policy,
+            started_as,
+            is_simulated: false,
+            journal: Journal::new(state.clone()),
+            state,
+            read_budgets: Default::default(),
+        })
+    }
+
+    /// Marks the records of calls that reach only simulated backends.
+    #[must_use]
+    pub fn simulated(self, is_simulated: bool) -> Self {
+        Self { is_simulated, ..self }
     }
 
     pub fn policy(&self) -> &LivePolicy {

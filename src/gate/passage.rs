@@ -33,6 +33,7 @@ impl Gate {
         let reading = self.policy.read();
         // The outcome of a call that is dropped before it ends.
         let mut record = Record::new(recordable(client), recordable(tool), "cancelled");
+        record.simulated = self.is_simulated;
         record.principal = reading.last_good().principal(caller, record.time).map(str::to_owned);
         Passage {
             gate: self,

@@ -34,6 +34,8 @@ pub struct Settings {
     pub warnings: Vec<Fault>,
     /// Where each setting that was given came from, by its path.
     pub origins: Vec<(String, Origin)>,
+    /// The paths that were looked for, which the published schema must match.
+    pub known: Vec<String>,
 }
 
 impl Settings {
@@ -48,6 +50,7 @@ impl Settings {
             traces: root.section("Traces", traces::TraceSettings::read).unwrap_or_default(),
             warnings: Vec::new(),
             origins: Vec::new(),
+            known: Vec::new(),
         }
     }
 

@@ -20,6 +20,7 @@ pub(super) struct Notes {
     pub faults: Faults,
     pub warnings: Vec<Fault>,
     pub origins: Vec<(String, Origin)>,
+    pub known: Vec<String>,
 }
 
 /// One object of the settings. A key that nobody asks for is reported as unknown.
@@ -141,6 +142,7 @@ impl<'a> Section<'a> {
 
     fn child(&mut self, key: &'static str) -> Option<Section<'a>> {
         self.asked.push(key);
+        self.notes.borrow_mut().known.push(self.path_of(key));
         self.node.children.get(&key.to_lowercase()).map(|node| self.at(node, key))
     }
 

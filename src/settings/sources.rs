@@ -76,6 +76,9 @@ impl Sources {
         }
         notes.faults.0.dedup();
         notes.origins.dedup();
-        Ok((Settings { warnings: notes.warnings, origins: notes.origins, ..settings }, notes.faults))
+        Ok((
+            Settings { warnings: notes.warnings, origins: notes.origins, known: notes.known, ..settings },
+            notes.faults,
+        ))
     }
 }

@@ -39,6 +39,9 @@ pub struct Record {
     pub action_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approver: Option<String>,
+    /// The call was made under `--demo`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub simulated: bool,
 }
 
 impl Record {
@@ -60,6 +63,7 @@ impl Record {
             change_id: None,
             action_id: None,
             approver: None,
+            simulated: false,
         }
     }
 }

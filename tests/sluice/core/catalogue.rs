@@ -10,11 +10,11 @@ use crate::support::{Client, Deployment};
 
 #[test]
 fn names_and_descriptions_fit_every_client() {
-    let mut names = HashSet::new();
+    let (mut names, plain) = (HashSet::new(), regex::Regex::new("^[a-z0-9_]{1,40}$").unwrap());
     for tool in catalogue() {
         let name = tool.name();
         assert!(names.insert(name), "{name} is declared twice");
-        assert!(regex::Regex::new("^[a-z0-9_]{1,40}$").unwrap().is_match(name));
+        assert!(plain.is_match(name));
         assert!((20..=2_000).contains(&tool.description().len()), "the description of {name}");
         for [argument, _, meaning] in tools::reference::arguments(tool) {
             assert!(!meaning.is_empty(), "{argument} of {name} is not described");

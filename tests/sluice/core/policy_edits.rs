@@ -169,9 +169,7 @@ fn edits_work_on_a_file_of_flat_keys_and_lose_nothing_when_they_race() {
     assert_eq!(["delete_job", "stop_job"].map(|tool| explained(&deployment, tool)), ["allowed"; 2]);
     let names = ["a", "b", "c", "d", "e", "f"];
     std::thread::scope(|scope| {
-        names
-            .iter()
-            .for_each(|name| drop(scope.spawn(|| drop(deployment.run(&["policy", "revoke", name]).exits(0).code))))
+        names.iter().for_each(|name| drop(scope.spawn(|| deployment.run(&["policy", "revoke", name]).exits(0).code)))
     });
     let mut revoked =
         sluice::settings::Sources::of_file(deployment.file()).unwrap().load().unwrap().rules.authorization.revoked;
