@@ -9,15 +9,23 @@
 )]
 
 mod chronicle;
+#[path = "../../tests/sluice/critter/cluster.rs"]
+pub mod cluster;
 mod core;
 mod critter;
 mod fleet;
 pub mod measure;
+mod soak;
 #[path = "../../tests/sluice/support/mod.rs"]
 pub mod support;
 
-const SCENARIOS: [(&str, fn()); 4] =
-    [("core", core::run), ("chronicle", chronicle::run), ("services", critter::run), ("fleet", fleet::run)];
+const SCENARIOS: [(&str, fn()); 5] = [
+    ("core", core::run),
+    ("chronicle", chronicle::run),
+    ("services", critter::run),
+    ("fleet", fleet::run),
+    ("soak", soak::run),
+];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();

@@ -73,6 +73,18 @@ pub fn toolbox() -> PathBuf {
     std::env::var_os("TOOLBOX").expect("TOOLBOX is not set; benches/run installs it and sets it").into()
 }
 
+/// Toolbox over stdio, with the one tool `execute_sql` on this database of the throwaway cluster.
+pub fn toolbox_on(folder: &std::path::Path, database: &str) -> std::process::Command {
+    let source = json!({ "kind": "postgres", "host": "127.0.0.1", "port": crate::cluster::CLUSTER.port, "database": database, "user": "postgres", "password": "unused" });
+    let tool = json!({ "kind": "postgres-execute-sql", "source": "database", "description": "Runs SQL." });
+    let file = folder.join("toolbox.yaml");
+    std::fs::write(&file, json!({ "sources": { "database": source }, "tools": { "execute_sql": tool } }).to_string())
+        .unwrap();
+    let mut command = std::process::Command::new(toolbox());
+    command.args(["--stdio", "--disable-version-check", "--config"]).arg(file);
+    command
+}
+
 pub fn ratio(time: Duration, yardstick: Duration) -> String {
     format!("{:.2}x", time.as_secs_f64() / yardstick.as_secs_f64())
 }
