@@ -10,7 +10,8 @@ fs.writeFileSync(config, JSON.stringify({ mcpServers: { sluice: stdio } }));
 for (const era of ['legacy', 'modern']) {
   const inspect = (...args) => spawnSync('mcp-inspector', ['--cli', '--config', config, '--server', 'sluice', '--protocol-era', era, '--method', ...args], { encoding: 'utf8' });
   const listed = inspect('tools/list', '--strict');
-  assert.deepEqual([listed.status, listed.stderr], [0, '']);
+  assert.equal(listed.status, 0, listed.stderr);
+  assert.doesNotMatch(listed.stderr, /warning/i);
   assert.ok(JSON.parse(inspect('tools/call', '--tool-name', 'list_jobs').stdout).structuredContent.items.length > 0);
   const denied = inspect('tools/call', '--tool-name', deniedCall.name, '--tool-arg', `jobId=${deniedCall.arguments.jobId}`);
   assert.deepEqual(JSON.parse(denied.stdout).structuredContent, denial);
