@@ -51,13 +51,14 @@ impl Read for ListFailedPartitions {
             place.observer(id).await?;
         }
         let key = |it: &FailedPartition| (it.observer_id.clone(), it.id);
-        Page::of(failures, key, Row::from, &self.paging, call.bound())
+        Page::of(failures, key, FailureItem::from, &self.paging, call.bound())
     }
 }
 
+/// A failed partition with its causes. Showing it needs [`Capability::DeadLetters`].
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Row {
+pub struct FailureItem {
     id: Uuid,
     observer_id: String,
     partition: String,
@@ -73,7 +74,7 @@ struct Row {
     diagnostics_redacted: bool,
 }
 
-impl From<FailedPartition> for Row {
+impl From<FailedPartition> for FailureItem {
     fn from(failure: FailedPartition) -> Self {
         let (first, latest) = (clipped_cause(failure.first()), clipped_cause(failure.latest()));
         Self {

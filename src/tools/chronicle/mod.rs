@@ -16,7 +16,7 @@ mod step_projection;
 mod stored;
 
 pub use events::{EventItem, GetEvents, filter as event_filter};
-pub use failures::AttemptItem;
+pub use failures::{AttemptItem, FailureItem};
 pub use place::{InStore, Place, given, guid};
 pub use stored::Stored;
 
