@@ -6,7 +6,7 @@ use serde::Deserialize;
 use crate::base::{Result, Scope};
 use crate::critter::Service;
 use crate::health::Place;
-use crate::tools::Call;
+use crate::tools::{Call, triage};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -40,5 +40,6 @@ impl Address {
 
 /// A grant names only the name, so one that also means another backend's service is refused.
 pub async fn service<'a>(call: &'a Call<'_>, name: &str) -> Result<&'a Service> {
-    call.services().require(name)
+    let service = call.services().require(name)?;
+    triage::resolve(call, name).await.map(|_| service)
 }

@@ -1,0 +1,172 @@
+//! Reads the facts of a Chronicle store. It never asks for one observer's details, since that can start the observer.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::{OptionFuture, join_all};
+
+use super::marks::{self, Tails};
+use super::{ask_each, namespaces, translate};
+use crate::base::names::not_found;
+use crate::base::{Failure, Result};
+use crate::chronicle::{FailedPartition, Job, Namespace, Observer, RunningState, Store};
+use crate::health::{Coverage, Facts, Movement, Place, Shard, ShardState};
+use crate::tools::triage::survey::{Focus, silence, watch};
+
+/// How long an observer with old events before it is watched, before it is said not to move.
+const LEAST_WATCH: Duration = Duration::from_millis(250);
+/// In one namespace, the age of the waiting events is read for this many observers, the furthest behind.
+const MOST_AGES: usize = 16;
+
+/// One observer, and all that was read about it. What could not be read is None.
+pub struct Inspection {
+    pub observer: Observer,
+    pub facts: Facts,
+    pub sequence_tail: Option<Option<u64>>,
+    pub failures: Option<Vec<FailedPartition>>,
+    pub jobs: Option<Vec<Job>>,
+}
+
+pub async fn facts(store: &Store<'_>, focus: &Focus) -> Result<Facts> {
+    let namespaces = namespaces(store, &focus.place).await?;
+    let mut facts = Facts::default();
+    let coverage =
+        ask_each(&namespaces, |namespace| of_namespace(namespace, focus).boxed(), |_, found| facts.absorb(found));
+    let Coverage { announced, silent } = coverage.await?;
+    facts.coverage.announced = announced;
+    facts.coverage.silent.extend(silent);
+    watch_movement(&namespaces, &mut facts.shards).await;
+    Ok(facts)
+}
+
+async fn of_namespace(namespace: &Namespace<'_>, focus: &Focus) -> Result<Facts> {
+    let place = Place::tenant(namespace.name());
+    let jobs = namespace.jobs().map(|jobs| jobs.map(|jobs| unfinished(&place, &jobs)));
+    let incidents = OptionFuture::from(focus.with_incidents.then(|| namespace.open_incidents()));
+    let (observers, failures, jobs, incidents) =
+        tokio::join!(namespace.observers(), namespace.failed_partitions(None), jobs, incidents);
+    let mut unread = Unread::default();
+    let (mut observers, failures) = (observers?, unread.note(failures).unwrap_or_default());
+    if let Some(name) = &focus.projection {
+        if !observers.iter().any(|observer| observer.id == *name) {
+            return Err(not_found("projection or observer", name, observers.iter().map(|observer| &observer.id)));
+        }
+        observers.retain(|observer| observer.id == *name);
+    } else {
+        let failing: HashSet<&String> = failures.iter().map(|failure| &failure.observer_id).collect();
+        observers.retain(|it| !it.is_system() || it.state == RunningState::Quarantined || failing.contains(&it.id));
+    }
+    let tails = unread.note(Tails::read(namespace, &observers).await).unwrap_or_default();
+    let mut shards = shards(namespace, &observers, &tails, &failures).await;
+    // Observers are listed for the whole store, also where they have nothing to do.
+    shards.retain(|shard| {
+        let is_idle = shard.state == ShardState::NeverRan && !shard.is_behind() && shard.failed_partitions.is_none();
+        !is_idle || focus.projection.is_some()
+    });
+    let jobs = unread.note(jobs).unwrap_or_default();
+    let incidents = incidents.and_then(|incidents| unread.note(incidents)?);
+    let incidents = incidents.map(|incidents| translate::incidents(&place, incidents)).unwrap_or_default();
+    Ok(Facts { coverage: unread.coverage(namespace), shards, jobs, incidents, ..Facts::default() })
+}
+
+pub async fn inspect_observer(namespace: &Namespace<'_>, id: &str, sequence: Option<&str>) -> Result<Inspection> {
+    let measured = async {
+        let (observer, failures) =
+            tokio::join!(namespace.observer_on(id, sequence), namespace.failed_partitions(Some(id)));
+        let (observers, mut unread) = ([observer?], Unread::default());
+        let failures = unread.note(failures);
+        let tails = unread.note(Tails::read(namespace, &observers).await);
+        let sequence_tail = tails.as_ref().map(|tails| tails.of_sequence(&observers[0]));
+        let failed = failures.as_deref().unwrap_or_default();
+        let mut shards = shards(namespace, &observers, &tails.unwrap_or_default(), failed).await;
+        watch_movement(std::slice::from_ref(namespace), &mut shards).await;
+        let ([observer], facts) = (observers, Facts { shards, ..Facts::default() });
+        Ok::<_, Failure>((Inspection { observer, facts, sequence_tail, failures, jobs: None }, unread))
+    };
+    let ((mut inspection, mut unread), jobs) = tokio::try_join!(measured, namespace.jobs().map(Ok))?;
+    inspection.jobs = unread.note(jobs).map(|jobs| jobs.into_iter().filter(|job| job.works_on(id)).collect());
+    inspection.facts.jobs =
+        unfinished(&Place::tenant(namespace.name()), inspection.jobs.as_deref().unwrap_or_default());
+    inspection.facts.coverage = unread.coverage(namespace);
+    Ok(inspection)
+}
+
+/// The first read of a namespace that failed. What the others showed is still reported, as partial.
+#[derive(Default)]
+struct Unread(Option<Failure>);
+
+impl Unread {
+    fn note<T>(&mut self, read: Result<T>) -> Option<T> {
+        read.map_err(|failure| self.0.get_or_insert(failure)).ok()
+    }
+
+    fn coverage(self, namespace: &Namespace<'_>) -> Coverage {
+        self.0.map_or_else(Coverage::one, |failure| silence(namespace.name(), &failure))
+    }
+}
+
+fn unfinished(place: &Place, jobs: &[Job]) -> Vec<crate::health::Job> {
+    jobs.iter().filter_map(|job| translate::job(place, job)).collect()
+}
+
+/// One for each observer, in their order.
+async fn shards(
+    namespace: &Namespace<'_>,
+    observers: &[Observer],
+    tails: &Tails<'_>,
+    failures: &[FailedPartition],
+) -> Vec<Shard> {
+    let mut failures_of = HashMap::<&str, Vec<&FailedPartition>>::new();
+    for failure in failures {
+        failures_of.entry(&failure.observer_id).or_default().push(failure);
+    }
+    let place = Place::tenant(namespace.name());
+    let translate = |observer: &Observer| {
+        let failures = failures_of.get(observer.id.as_str()).map_or(&[][..], Vec::as_slice);
+        translate::shard(&place, observer, tails.mark(observer), failures)
+    };
+    let mut shards: Vec<Shard> = observers.iter().map(translate).collect();
+    let mut behind: Vec<_> = shards.iter_mut().zip(observers).filter(|(shard, _)| shard.is_behind()).collect();
+    behind.sort_by_key(|(shard, _)| std::cmp::Reverse(shard.gap));
+    let mut aged = Vec::new();
+    for (shard, observer) in behind.into_iter().take(MOST_AGES) {
+        aged.push(async move {
+            shard.waiting_for = marks::waiting_for(namespace, observer, shard.mark.unwrap_or(0)).await;
+        });
+    }
+    join_all(aged).await;
+    shards
+}
+
+/// Chronicle does not record when an observer moved, so one that looks stalled is listed again a moment later.
+async fn watch_movement(namespaces: &[Namespace<'_>], shards: &mut [Shard]) {
+    let Some(store) = namespaces.first().map(|namespace| namespace.store().name()) else { return };
+    watch(store, shards);
+    let still_to_watch = |shard: &Shard| match shard.movement {
+        Movement::NoneSeenFor(watched) if shard.looks_stalled() => LEAST_WATCH.checked_sub(watched),
+        _ => None,
+    };
+    let Some(pause) = shards.iter().filter_map(still_to_watch).max() else { return };
+    let mut suspects = HashMap::<String, HashMap<String, &mut Shard>>::new();
+    for shard in shards.iter_mut().filter(|shard| still_to_watch(shard).is_some()) {
+        let namespace = shard.place.tenant_id.clone().unwrap_or_default();
+        suspects.entry(namespace).or_default().insert(shard.name.clone(), shard);
+    }
+    let namespaces: Vec<_> = namespaces.iter().filter(|it| suspects.contains_key(it.name())).cloned().collect();
+    tokio::time::sleep(pause).await;
+    let mut seen_again = Vec::new();
+    let update = |namespace: &Namespace<'_>, observers: Vec<Observer>| {
+        let mut suspects = suspects.remove(namespace.name()).unwrap_or_default();
+        for observer in observers {
+            let Some(shard) = suspects.remove(&observer.id) else { continue };
+            shard.position = observer.last_handled;
+            shard.gap = Some(translate::gap(shard.position, shard.mark));
+            seen_again.push(shard);
+        }
+    };
+    // Without a second look the first stands, and says how short it was.
+    if ask_each(&namespaces, |namespace| namespace.observers().boxed(), update).await.is_ok() {
+        seen_again.into_iter().for_each(|shard| watch(store, std::slice::from_mut(shard)));
+    }
+}

@@ -1,0 +1,142 @@
+//! Gathers the facts of one service or of all, at once, and keeps the silence of one from hiding the others.
+
+use std::sync::LazyLock;
+use std::time::Instant;
+
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+
+use super::chronicle;
+use super::service::{self, Service};
+use crate::base::{Code, Failure, Result};
+use crate::health::{Backend, Coverage, Facts, Place, Shard, Silent, Status, Watch, judge};
+use crate::tools::Backends;
+
+/// Stands for all of Chronicle's stores while it does not say which it has.
+pub const CHRONICLE_SERVER: &str = "(Chronicle)";
+/// Chronicle's own store, which is plumbing.
+const SYSTEM_STORE: &str = "System";
+
+static WATCH: LazyLock<Mutex<Watch>> = LazyLock::new(Mutex::default);
+
+/// What to look at in each service.
+#[derive(Clone, Debug, Default)]
+pub struct Focus {
+    pub place: Place,
+    /// Spares Chronicle the measuring of other observers.
+    pub projection: Option<String>,
+    pub with_incidents: bool,
+    pub without_fleet: bool,
+}
+
+impl Focus {
+    pub fn on(place: Place) -> Self {
+        Self { place, ..Self::default() }
+    }
+}
+
+pub struct Examined {
+    pub name: String,
+    pub backend: Backend,
+    pub facts: Facts,
+    /// Why nothing at all is known of it.
+    pub failure: Option<Failure>,
+}
+
+impl Examined {
+    fn new(name: &str, backend: Backend, facts: Result<Facts>) -> Self {
+        let unknown = |failure| (Facts { coverage: silence(name, &failure), ..Facts::default() }, Some(failure));
+        let (facts, failure) = facts.map_or_else(unknown, |facts| (facts, None));
+        Self { name: name.to_owned(), backend, facts, failure }
+    }
+
+    /// Chronicle's own store counts only once something in it has failed.
+    fn is_quiet_plumbing(&self) -> bool {
+        self.backend == Backend::Chronicle && self.name == SYSTEM_STORE && judge(&self.facts).status > Status::Degraded
+    }
+}
+
+/// The named service, or every one. A service that does not answer is among them, with that in its coverage.
+pub async fn survey(backends: &Backends, service_name: Option<&str>, focus: &Focus) -> Result<Vec<Examined>> {
+    match service_name {
+        Some(name) => Ok(vec![examine(backends, name, focus).await?]),
+        None if focus.place != Place::default() => {
+            Err(Failure::invalid_argument("A tenant, database or store belongs to one service: give serviceName too."))
+        }
+        None => Ok(everything(backends, focus).await),
+    }
+}
+
+/// As [`survey`] without the fleet, for a list. If nothing answered, that is an error: an empty list reads as good news.
+pub async fn with_events(backends: &Backends, service_name: Option<&str>, focus: &Focus) -> Result<Vec<Examined>> {
+    let services = survey(backends, service_name, &Focus { without_fleet: true, ..focus.clone() }).await?;
+    let failures: Option<Vec<&Failure>> = services.iter().map(|service| service.failure.as_ref()).collect();
+    match failures.and_then(|failures| failures.first().copied().cloned()) {
+        Some(failure) => Err(failure),
+        None => Ok(services),
+    }
+}
+
+pub async fn examine(backends: &Backends, name: &str, focus: &Focus) -> Result<Examined> {
+    let examined = match service::resolve(backends, name).await {
+        Ok(service) => look_at(service, focus).await,
+        Err(failure) => Examined::new(name, Backend::Chronicle, Err(failure)),
+    };
+    match examined.failure {
+        Some(failure) if !matches!(failure.code(), Code::Unavailable | Code::Timeout) => Err(failure),
+        _ => Ok(examined),
+    }
+}
+
+async fn everything(backends: &Backends, focus: &Focus) -> Vec<Examined> {
+    let stores = async {
+        let Ok(chronicle) = backends.chronicle() else { return Vec::new() };
+        match chronicle.stores().await {
+            Ok(stores) => join_all(stores.into_iter().map(|store| look_at(Service::Chronicle(store), focus))).await,
+            Err(failure) => vec![Examined::new(CHRONICLE_SERVER, Backend::Chronicle, Err(failure))],
+        }
+    };
+    let is_wanted = |service: &Service| !focus.without_fleet || service.backend() != Backend::Fleet;
+    let others = join_all(service::configured(backends).filter(is_wanted).map(|service| look_at(service, focus)));
+    let (mut services, others) = tokio::join!(stores, others);
+    // If no other store answers either, its silence is all that there is to say.
+    let is_alone = services.len() == 1;
+    services.retain(|service| !service.is_quiet_plumbing() || (is_alone && service.failure.is_some()));
+    services.extend(others);
+    services
+}
+
+async fn look_at(service: Service<'_>, focus: &Focus) -> Examined {
+    let facts = match &service {
+        Service::Chronicle(store) => chronicle::facts(store, focus).await,
+        Service::Critter(service) => service.facts(&focus.place).await.map(|mut facts| {
+            watch(service.name(), &mut facts.shards);
+            facts
+        }),
+        Service::Fleet(_) if focus.without_fleet => Err(service::fleet_has_no("projections or messages")),
+        Service::Fleet(fleet) => fleet.facts(focus.place.tenant_id.as_deref()).await,
+    };
+    Examined::new(service.name(), service.backend(), facts)
+}
+
+/// Adds to the shards what earlier calls of this process saw of their movement.
+pub fn watch(service_name: &str, shards: &mut [Shard]) {
+    WATCH.lock().observe(service_name, shards, Instant::now());
+}
+
+/// The coverage of one database that failed. A denial's own words are for the operator alone.
+pub fn silence(database: &str, failure: &Failure) -> Coverage {
+    let denied = "It refused Sluice's credentials. `sluice doctor` says why.";
+    Coverage::silent(database, if failure.code().is_denial() { denied } else { failure.message() })
+}
+
+/// The coverage of several services as one.
+pub fn coverage(services: &[Examined]) -> Coverage {
+    let mut all = Coverage::default();
+    for Examined { name, facts, .. } in services {
+        let label = |database: &String| if database == name { name.clone() } else { format!("{name}: {database}") };
+        let silent = facts.coverage.silent.iter().map(|it| Silent { database: label(&it.database), ..it.clone() });
+        all.absorb(Coverage { announced: facts.coverage.announced, silent: silent.collect() });
+    }
+    all
+}
