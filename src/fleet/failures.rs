@@ -8,7 +8,7 @@ use tonic::Status;
 use super::api::ChangePreview;
 use crate::base::{Code, Failure, Result, grpc};
 
-const HUB: &str = "The hub";
+const HUB: &str = "Sluice hub";
 const CODES: [(Code, tonic::Code); 5] = [
     (Code::InvalidArgument, tonic::Code::InvalidArgument),
     (Code::NotFound, tonic::Code::NotFound),

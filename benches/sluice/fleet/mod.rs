@@ -22,8 +22,8 @@ use serde_json::{Value, json};
 use sluice::otel::opamp::AgentToServer;
 use tokio::runtime::Runtime;
 
-use crate::measure::{Prepared, medians, peak_mib, ratio, resident_mib, row, show, table};
-use crate::support::Client;
+use crate::measure::{Http, Prepared, medians, peak_mib, ratio, resident_mib, row, show, table};
+use crate::support::{Client, Deployment};
 
 const SIZES: [u128; 4] = [500, 1_250, 2_500, 5_000];
 const ROUNDS: usize = 200;
@@ -109,12 +109,27 @@ fn runtime() -> Runtime {
 }
 
 fn comparison(heading: &str) {
-    table(&[heading, "Direct gRPC", "Tool", "Added", "Ratio"]);
+    table(&[heading, "Direct gRPC", "stdio", "Added", "Ratio", "HTTP", "Added"]);
 }
 
-fn compare(client: &mut Client, tool: &str, arguments: Value, direct: &mut dyn FnMut()) {
-    client.call(tool, arguments.clone()).body();
-    let call = Prepared::call(tool, arguments);
-    let [direct, through] = medians(ROUNDS, [direct, &mut || drop(call.ask(client))]);
-    row(&[&tool, &show(direct), &show(through), &show(through.saturating_sub(direct)), &ratio(through, direct)]);
+/// Two MCP servers with the same settings.
+struct Servers {
+    stdio: Client,
+    http: Http,
+}
+
+impl Servers {
+    fn start(deployment: &Deployment, settings: Value) -> Self {
+        Self { stdio: deployment.launch(settings.clone()), http: Http::serve(deployment, settings) }
+    }
+
+    fn compare(&mut self, tool: &str, arguments: Value, direct: &mut dyn FnMut()) {
+        self.stdio.call(tool, arguments.clone()).body();
+        let call = Prepared::call(tool, arguments);
+        assert!(!call.post(&mut self.http).contains(r#""isError":true"#));
+        let [direct, stdio, http] =
+            medians(ROUNDS, [direct, &mut || drop(call.ask(&mut self.stdio)), &mut || drop(call.post(&mut self.http))]);
+        let added = |time: Duration| show(time.saturating_sub(direct));
+        row(&[&tool, &show(direct), &show(stdio), &added(stdio), &ratio(stdio, direct), &show(http), &added(http)]);
+    }
 }

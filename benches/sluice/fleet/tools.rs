@@ -1,16 +1,18 @@
 //! Each fleet tool beside the call that it makes to the hub. Changes are timed as dry runs.
+//! `fleet_validate_ottl` makes no call, and stands beside the same check in this process.
 
 use prost::Message;
 use serde_json::json;
 use sluice::fleet::api::change::Action;
 use sluice::fleet::api::hub_client::HubClient;
 use sluice::fleet::api::*;
+use sluice::fleet::ottl;
 use sluice::otel::otlp::{self, KeyValue};
 
 use super::agent::{Agent, config, id};
 use super::jaeger::batch;
-use super::rig::Rig;
-use super::{compare, comparison, runtime};
+use super::rig::{Rig, unattended};
+use super::{Servers, comparison, runtime};
 use crate::support::{Client, eventually, merged};
 
 const CONDITION: &str = r#"severity_text == "INFO" and IsMatch(body, "healthcheck")"#;
@@ -28,12 +30,13 @@ pub fn compare_all(rig: &Rig, agents: &mut [Agent]) {
     }
     send_logs(rig, agents.len() / 250, &mut client);
 
+    let mut servers = Servers::start(&rig.deployment, rig.settings(unattended()));
     let runtime = runtime();
     let channel = runtime.block_on(tonic::transport::Endpoint::from_shared(rig.address.clone()).unwrap().connect());
     let mut hub = HubClient::new(channel.unwrap());
     macro_rules! beside {
         ($tool:literal, $arguments:expr, $method:ident($request:expr)) => {
-            compare(&mut client, $tool, $arguments, &mut || {
+            servers.compare($tool, $arguments, &mut || {
                 let mut request = tonic::Request::new($request);
                 request.metadata_mut().insert("authorization", format!("Bearer {}", rig.change_token).parse().unwrap());
                 runtime.block_on(hub.$method(request)).unwrap();
@@ -55,7 +58,8 @@ pub fn compare_all(rig: &Rig, agents: &mut [Agent]) {
     beside!("config_history_list", json!({}), list_revisions(RevisionsRequest { limit: 51, ..Default::default() }));
     beside!("config_history_get", json!({ "revision": 1 }), get_revision(RevisionRequest { revision: 1 }));
     beside!("fleet_preview_config", push.clone(), preview(change(Action::Push(config("9s")))));
-    compare(&mut client, "fleet_validate_ottl", json!({ "expression": CONDITION }), &mut || ());
+    let in_process = &mut || drop(ottl::condition(CONDITION, ottl::Context::Log));
+    servers.compare("fleet_validate_ottl", json!({ "expression": CONDITION }), in_process);
     beside!("governor_volume", json!({}), measure_volume(sample()));
     beside!("governor_cardinality", json!({}), measure_cardinality(sample()));
     beside!("governor_top_patterns", json!({}), find_patterns(sample()));

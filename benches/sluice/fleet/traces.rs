@@ -8,7 +8,7 @@ use sluice::otel::otlp::{self, KeyValue};
 use tonic::Streaming;
 
 use super::jaeger::{FakeJaeger, span};
-use super::{compare, comparison, runtime};
+use super::{Servers, comparison, runtime};
 use crate::support::Deployment;
 
 pub fn compare_all(spans: u64) {
@@ -22,21 +22,21 @@ pub fn compare_all(spans: u64) {
     };
     let jaeger = FakeJaeger::start("till", (1..=21).map(|number| trace(number).collect()).collect(), 1);
     let deployment = Deployment::new(json!({ "Traces": { "Address": jaeger.url() } }));
-    let (mut client, runtime) = (deployment.launch(json!({})), runtime());
+    let (mut servers, runtime) = (Servers::start(&deployment, json!({})), runtime());
     let channel = runtime.block_on(tonic::transport::Endpoint::from_shared(jaeger.url()).unwrap().connect());
     let mut direct = QueryServiceClient::new(channel.unwrap());
 
     comparison(&format!("Traces of {spans} spans"));
-    compare(&mut client, "get_trace", json!({ "traceId": "1" }), &mut || {
+    servers.compare("get_trace", json!({ "traceId": "1" }), &mut || {
         let stream = runtime.block_on(direct.get_trace(TraceRequest { trace_id: "1".into() }));
         runtime.block_on(decode(stream.unwrap().into_inner()));
     });
-    compare(&mut client, "query_recent_traces", json!({ "serviceName": "till" }), &mut || {
+    servers.compare("query_recent_traces", json!({ "serviceName": "till" }), &mut || {
         let query = Some(Search { service: "till".into(), depth: 21, ..Default::default() });
         let stream = runtime.block_on(direct.find_traces(SearchRequest { query }));
         runtime.block_on(decode(stream.unwrap().into_inner()));
     });
-    compare(&mut client, "check_trace_provider_health", json!({}), &mut || {
+    servers.compare("check_trace_provider_health", json!({}), &mut || {
         runtime.block_on(direct.get_services(ServicesRequest {})).unwrap();
     });
 }

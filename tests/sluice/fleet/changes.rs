@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 use sluice::otel::opamp::{self, AgentToServer, ServerToAgent};
+use ssh_key::private::Ed25519Keypair;
+use ssh_key::{HashAlg, LineEnding, PrivateKey};
 
 use super::agent::{Agent, SUPERVISOR, body, config, full_state, health, id};
 use super::rig::{CHANGES, Rig, unattended};
@@ -209,5 +211,33 @@ fn a_token_for_reading_changes_nothing() {
     assert_eq!(client.call("fleet_list_agents", json!({})).items().len(), 1);
     push(&mut client, &[1], &config("2s"), || ()).0.ends("backend_denied");
     client.call("fleet_restart_agent", on_first(json!({}))).ends("backend_denied");
+    agent.is_left_alone();
+}
+
+#[test]
+fn an_approved_push_runs_unless_the_collector_has_moved_on() {
+    let rig = Rig::start();
+    let mut agent = Agent::join(&rig, 1);
+    let key = PrivateKey::from(Ed25519Keypair::from_seed(&[1; 32]));
+    let approvers = json!([{ "Name": "second", "PublicKey": key.public_key().to_openssh().unwrap() }]);
+    let settings = mutation([grant("fleet", "production", &CHANGES, &["*"])]);
+    let mut client = rig.client(merged(settings, json!({ "Authorization": { "Approvers": approvers } })));
+    let secretive = config("2s").replace("debug: {}", "debug: {token: MARKED}");
+    let [first, second] = [&secretive, &config("3s")].map(|config| {
+        let proposal = client.call("fleet_push_config", on_first(json!({ "config": config })));
+        let id = proposal.omits("MARKED").body()["actionId"].as_str().unwrap();
+        let document = rig.deployment.run(&["approvals", "export", id, "-o", "-"]).stdout;
+        let signature = key.sign("sluice-approval", HashAlg::Sha512, document.as_bytes()).unwrap();
+        std::fs::write(rig.deployment.home().join("work/signature"), signature.to_pem(LineEnding::LF).unwrap())
+            .unwrap();
+        rig.deployment.run(&["approvals", "import", id, "signature"]).exits(0);
+        json!({ "actionId": id })
+    });
+    client.call("actions_get_status", first.clone()).omits("MARKED");
+    let call = client.begin_call("actions_run", first);
+    assert_eq!(body(&agent.apply()), secretive);
+    Answer::of(&client.response(call)).ends("accepted");
+    assert_eq!(ended(&mut client, 1)["state"], "succeeded");
+    client.call("actions_run", second).ends("refused").says("changed since the preview");
     agent.is_left_alone();
 }

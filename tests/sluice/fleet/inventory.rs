@@ -163,3 +163,17 @@ fn packages_and_upgrades_come_from_what_collectors_report() {
     let wanted = client.call("fleet_list_packages", json!({ "version": "v0.108.0", "architecture": "arm64" }));
     assert_eq!((wanted.items().len(), &wanted.items()[0]["collectors"]), (1, &json!(1)));
 }
+
+#[test]
+fn the_fleet_is_part_of_the_clusters_health() {
+    let mut rig = Rig::start();
+    let (mut client, mut agent) = (rig.reader(), Agent::join(&rig, 1));
+    let mut verdict = || client.call("summarize_cluster_health", json!({}));
+    assert_eq!(verdict().body()["status"], "healthy");
+    agent.tell(failing_exporter());
+    assert_eq!(verdict().says("queue is full").body()["status"], "degraded");
+    agent.tell(health(Some("exit code 1")));
+    assert_eq!(verdict().says(&id(1)).body()["status"], "unhealthy");
+    rig.kill();
+    assert_eq!(verdict().body()["status"], "unknown");
+}

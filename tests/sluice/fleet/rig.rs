@@ -60,10 +60,13 @@ impl Rig {
         (self.process, _) = spawn(&self.deployment, self.authority(), &self.flags);
     }
 
-    /// An MCP server with these settings over those that lead to the hub.
+    /// These settings, over those that lead to the hub.
+    pub fn settings(&self, settings: Value) -> Value {
+        merged(json!({ "Fleet": { "Address": self.address, "Token": self.change_token } }), settings)
+    }
+
     pub fn client(&self, settings: Value) -> Client {
-        let fleet = json!({ "Fleet": { "Address": self.address, "Token": self.change_token } });
-        self.deployment.launch(merged(fleet, settings))
+        self.deployment.launch(self.settings(settings))
     }
 
     pub fn reader(&self) -> Client {
