@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::agent::{Agent, id};
 use super::jaeger::{FakeJaeger, serve, span};
 use super::rig::{Rig, unattended};
-use crate::support::{Client, Deployment, eventually, merged};
+use crate::support::{Client, Deployment, eventually, memory_mib, merged};
 
 #[derive(Clone, Copy)]
 enum Behaviour {
@@ -108,9 +108,8 @@ fn holds_up(backend: SocketAddr, tool: &str, arguments: Value, launch: impl Fn(V
 }
 
 fn stayed_small(client: &Client) {
-    let Ok(status) = std::fs::read_to_string(format!("/proc/{}/status", client.process.id())) else { return };
-    let peak_kib: u64 = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
-    assert!(peak_kib < 150 * 1024, "it took {peak_kib} KiB");
+    let peak = memory_mib(client.process.id(), "VmHWM");
+    assert!(peak < 150.0 || cfg!(not(target_os = "linux")), "it took {peak} MiB");
 }
 
 #[test]
