@@ -9,7 +9,8 @@ use sluice::demo::chronicle::shop::{self, NAMESPACE, STORE};
 use sluice::demo::chronicle::{Call, Direct, Fault, Release, Simulator, World};
 
 use crate::measure::{Prepared, medians, peak_mib, ratio, row, show, table};
-use crate::support::{Client, Deployment, grant, mutation};
+use crate::support::http::{Http, TOKEN};
+use crate::support::{Client, Deployment, grant, merged, mutation};
 
 /// While every reply is this late, calls that arrive closer together cannot have waited for each other.
 const DELAY: Duration = Duration::from_millis(40);
@@ -25,6 +26,7 @@ pub fn run() {
             "Small",
             "Direct",
             "Added",
+            "Added over HTTP",
             "Large",
             "Direct",
             "Ratio",
@@ -40,6 +42,7 @@ pub fn run() {
                 &show(small.through_sluice),
                 &show(small.direct),
                 &show(small.through_sluice.saturating_sub(small.direct)),
+                &small.over_http.map(|time| show(time.saturating_sub(small.direct))).unwrap_or_default(),
                 &show(large.through_sluice),
                 &show(large.direct),
                 &ratio(large.through_sluice, large.direct),
@@ -54,8 +57,8 @@ pub fn run() {
 /// A tool's name, perhaps with a remark after a comma, and its arguments. Changes are timed as dry runs.
 fn calls() -> Vec<(&'static str, Value)> {
     let tenant = || json!({ "serviceName": STORE, "tenantId": NAMESPACE });
-    let in_tenant = |name: &str, value: Value| crate::support::merged(tenant(), json!({ name: value }));
-    let dry = |arguments| crate::support::merged(arguments, json!({ "dryRun": true }));
+    let in_tenant = |name: &str, value: Value| merged(tenant(), json!({ name: value }));
+    let dry = |arguments| merged(arguments, json!({ "dryRun": true }));
     let job = || json!({ "jobId": shop::STUCK_JOB });
     let plain = [
         "get_server_version",
@@ -119,6 +122,8 @@ struct Store {
 
 struct Timing {
     through_sluice: Duration,
+    /// `None` for a tool outside the default list.
+    over_http: Option<Duration>,
     direct: Duration,
     backend_calls: usize,
     peak_mib: f64,
@@ -130,23 +135,33 @@ impl Store {
         let deployment = Deployment::new(
             json!({ "ConnectionString": chronicle.connection_string(), "EventStore": STORE, "Namespace": NAMESPACE }),
         );
-        deployment.write(mutation([grant(STORE, NAMESPACE, &sluice::tools::operations(), &["*"])]));
         Self { direct: Direct::to(&chronicle).unwrap(), chronicle, deployment }
     }
 
     /// In a server of its own, so that the peak of memory is this tool's.
     fn time(&self, tool: &str, arguments: &Value) -> Timing {
+        let mut http =
+            Http::serve(&self.deployment, mutation([grant(STORE, NAMESPACE, &sluice::tools::operations(), &["*"])]));
         let mut client = Client::launch(self.deployment.command().args(["--toolsets", "triage"]));
         client.call(tool, arguments.clone()).body();
+        let is_default = http.call(TOKEN, tool, arguments.clone()).code.is_none();
         let request = Prepared::call(tool, arguments.clone());
         let started = Instant::now();
         request.ask(&mut client);
         let rounds = TIME_PER_ROW.div_duration_f64(started.elapsed()).clamp(5.0, 500.0) as usize;
         let waves = self.waves(|| drop(request.ask(&mut client)));
         let mut directly = || waves.iter().for_each(|wave| self.direct.repeat(wave).unwrap());
-        let [through_sluice, direct] = medians(rounds, [&mut || drop(request.ask(&mut client)), &mut directly]);
+        let [through_sluice, over_http, direct] = medians(
+            rounds,
+            [
+                &mut || drop(request.ask(&mut client)),
+                &mut || drop(is_default.then(|| request.post(&mut http))),
+                &mut directly,
+            ],
+        );
         Timing {
             through_sluice,
+            over_http: is_default.then_some(over_http),
             direct,
             backend_calls: waves.iter().map(Vec::len).sum(),
             peak_mib: peak_mib(client.process.id()),

@@ -24,7 +24,10 @@ impl Demo {
         let folder =
             folder.map_err(|error| Failure::unavailable(format!("no temporary folder for the demo: {error}")))?;
         let mut world = shop::bad_day();
-        world.namespace(shop::STORE, shop::NAMESPACE).resuming_helps = true;
+        // The causes have passed, so that each repair works.
+        let europe = world.namespace(shop::STORE, shop::NAMESPACE);
+        europe.still_failing.clear();
+        europe.resuming_helps = true;
         let fleet = SimulatedFleet::start(folder.path()).await?;
         Ok(Self { chronicle: Simulator::start(Release::V19, world)?, fleet, _hub_folder: folder })
     }

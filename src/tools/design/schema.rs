@@ -1,5 +1,7 @@
 //! An event type's JSON Schema, read as the properties and .NET types that it came from.
 
+use std::collections::HashSet;
+
 use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::Value;
 
@@ -98,16 +100,11 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn record(&mut self, node: &'a Value) -> Schema {
-        // A derived type lists its base and its own properties under `allOf`.
-        let inherited = array(node, "allOf").iter().map(|part| self.target(part).unwrap_or(part));
-        let mut properties = Vec::new();
-        for part in inherited.chain([node]).take(MAX_DEPTH).collect::<Vec<_>>() {
-            let required: std::collections::HashSet<_> =
-                array(part, "required").iter().filter_map(Value::as_str).collect();
-            for (name, member) in part.get("properties").and_then(Value::as_object).into_iter().flatten() {
-                if self.open.len() > 1 && self.nodes >= MAX_NODES {
-                    break;
-                }
+        let (mut properties, mut names) = (Vec::new(), HashSet::new());
+        for part in self.lineage(node) {
+            let required: HashSet<_> = array(part, "required").iter().filter_map(Value::as_str).collect();
+            let members = part.get("properties").and_then(Value::as_object).into_iter().flatten();
+            for (name, member) in members.filter(|(name, _)| names.insert(*name)) {
                 properties.push(Property {
                     name: name.clone(),
                     ty: self.ty(member),
@@ -117,6 +114,19 @@ impl<'a> Reader<'a> {
             }
         }
         Schema { title: text(node, "title").map(str::to_owned), properties }
+    }
+
+    /// A type and all that it includes through `allOf`, each once, bases first.
+    fn lineage(&self, node: &'a Value) -> Vec<&'a Value> {
+        let (mut parts, mut unread, mut seen) = (Vec::new(), vec![node], HashSet::new());
+        while let Some(part) = unread.pop() {
+            if seen.insert(std::ptr::from_ref(part)) {
+                parts.push(part);
+                unread.extend(array(part, "allOf").iter().map(|base| self.target(base).unwrap_or(base)));
+            }
+        }
+        parts.reverse();
+        parts
     }
 
     fn ty(&mut self, node: &'a Value) -> Type {
@@ -169,6 +179,9 @@ impl<'a> Reader<'a> {
     }
 
     fn object(&mut self, node: &'a Value) -> Shape {
+        if self.nodes > MAX_NODES {
+            return Shape::Builtin("object");
+        }
         let record = self.record(node);
         match node.get("additionalProperties").filter(|values| values.is_object()) {
             _ if !record.properties.is_empty() => Shape::Record(record),

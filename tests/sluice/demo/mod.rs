@@ -1,3 +1,4 @@
 //! The simulation, and the commands that show it.
 
+mod commands;
 mod simulator;

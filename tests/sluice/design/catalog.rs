@@ -56,7 +56,7 @@ fn unions_references_and_cycles_are_followed_as_far_as_they_make_sense() {
     };
     let mut shop = calm(Release::V19);
     shop.register([
-        ("Linked", json!({ "$defs": { "Node": node }, "allOf": [{ "properties": { "Base": { "type": "boolean" } } }], "properties": properties })),
+        ("Linked", json!({ "$defs": { "Node": node }, "allOf": [{ "allOf": [{ "$ref": "#" }, { "properties": { "Base": { "type": "boolean" } } }] }], "properties": properties })),
         ("Wide", json!({ "$defs": Value::from_iter((1..9).map(level)), "properties": level(0).1["properties"] })),
         ("Broken", json!("not a schema")),
     ]);
