@@ -1,6 +1,6 @@
 //! A service's databases: the main one, those in its settings, and those in its tenant table.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::database::Database;
@@ -63,6 +63,11 @@ impl Entry {
         }
     }
 
+    /// What to call it in an answer's coverage.
+    pub fn label(&self) -> String {
+        self.owner().unwrap_or(&self.identifier).to_owned()
+    }
+
     fn full_name(&self) -> String {
         let address = self.database.address();
         format!("{}/{}", address.server(), address.database)
@@ -76,21 +81,26 @@ impl Entry {
 }
 
 impl Directory {
-    /// Adds a row of the tenant table. The settings have the last word on how to reach a database.
-    pub fn add(&mut self, listed: Listed, open: impl FnOnce(ConnectionString) -> Arc<Database>) {
-        let Listed { tenant, address, is_sharded } = listed;
-        let mut known = self.entries.iter_mut().flat_map(|entry| &mut entry.tenants);
-        if let Some(known) = known.find(|known| known.id == tenant.id) {
-            known.is_disabled |= tenant.is_disabled;
-            return;
+    /// Adds the rows of the tenant table. The settings have the last word on how to reach a database.
+    pub fn add(&mut self, listed: Vec<Listed>, open: impl Fn(ConnectionString) -> Arc<Database>) {
+        let disabled: HashSet<_> =
+            listed.iter().filter(|row| row.tenant.is_disabled).map(|row| row.tenant.id.clone()).collect();
+        let mut known = HashSet::new();
+        for tenant in self.entries.iter_mut().flat_map(|entry| &mut entry.tenants) {
+            tenant.is_disabled = disabled.contains(&tenant.id);
+            known.insert(tenant.id.clone());
         }
-        let address = match address {
-            Ok(address) => address,
-            Err(failure) => return self.unusable.push((tenant, failure)),
-        };
-        match self.entries.iter_mut().find(|entry| entry.database.address().is_same_database(&address)) {
-            Some(entry) => entry.tenants.push(tenant),
-            None => self.entries.push(Entry::new(open(address), vec![tenant], is_sharded)),
+        for Listed { tenant, address, is_sharded } in
+            listed.into_iter().filter(|row| known.insert(row.tenant.id.clone()))
+        {
+            let is_it = |entry: &&mut Entry| {
+                address.as_ref().is_ok_and(|address| entry.database.address().is_same_database(address))
+            };
+            match (self.entries.iter_mut().find(is_it), address) {
+                (Some(entry), _) => entry.tenants.push(tenant),
+                (None, Ok(address)) => self.entries.push(Entry::new(open(address), vec![tenant], is_sharded)),
+                (None, Err(failure)) => self.unusable.push((tenant, failure)),
+            }
         }
     }
 

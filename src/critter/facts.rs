@@ -5,7 +5,8 @@ use futures_util::FutureExt;
 use super::Service;
 use super::layout::StoreKind;
 use super::marten::shards;
-use super::sites::{Site, Subject};
+use super::site::Site;
+use super::sites::Subject;
 use super::wolverine::backlog;
 use super::wolverine::cluster::Cluster;
 use super::wolverine::dead_letter_groups::{self, Group};
@@ -13,14 +14,25 @@ use super::wolverine::dead_letters::DeadLetterFilter;
 use crate::base::Result;
 use crate::health::{DeadLetterGroup, Facts, Place};
 
+/// The part of the facts that a question needs. Counting dead letters takes longer than all the rest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Aspect {
+    #[default]
+    Everything,
+    /// Shards, marks and nodes.
+    Projections,
+    /// Those, and the messages that wait.
+    Backlog,
+}
+
 impl Service {
     /// With a tenant, what is that tenant's or shared.
-    pub async fn facts(&self, place: &Place) -> Result<Facts> {
+    pub async fn facts(&self, place: &Place, aspect: Aspect) -> Result<Facts> {
         let sites = self.sites(place, Subject::Everything).await?;
         let is_main_down = sites.has_lost_main();
         let clusters = if is_main_down { Ok(Vec::new()) } else { self.clusters().await };
         let known = clusters.as_deref().unwrap_or_default();
-        let (parts, mut coverage) = sites.ask(|site| of_site(site, known).boxed()).await?;
+        let (parts, mut coverage) = sites.ask(|site| of_site(site, known, aspect).boxed()).await?;
         if let Err(failure) = &clusters {
             sites.note_loss_of_main(&mut coverage, failure);
         }
@@ -34,7 +46,7 @@ impl Service {
     }
 }
 
-async fn of_site(site: &Site, clusters: &[Cluster]) -> Result<Facts> {
+async fn of_site(site: &Site, clusters: &[Cluster], aspect: Aspect) -> Result<Facts> {
     let session = site.read().await?;
     let projections = async {
         let mut facts = Facts::default();
@@ -43,12 +55,19 @@ async fn of_site(site: &Site, clusters: &[Cluster]) -> Result<Facts> {
         }
         Ok(facts)
     };
-    let all = DeadLetterFilter::default();
-    let (facts, groups, backlog) = tokio::try_join!(
-        projections,
-        dead_letter_groups::of_site(site, &session, &all),
-        backlog::of_site(site, &session, clusters)
-    )?;
+    let groups = async {
+        match aspect {
+            Aspect::Everything => dead_letter_groups::of_site(site, &session, &DeadLetterFilter::default()).await,
+            Aspect::Projections | Aspect::Backlog => Ok(Vec::new()),
+        }
+    };
+    let backlog = async {
+        match aspect {
+            Aspect::Everything | Aspect::Backlog => backlog::of_site(site, &session, clusters).await,
+            Aspect::Projections => Ok(Vec::new()),
+        }
+    };
+    let (facts, groups, backlog) = tokio::try_join!(projections, groups, backlog)?;
     Ok(Facts { dead_letters: across_listeners(groups), backlog, ..facts })
 }
 

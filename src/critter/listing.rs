@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::postgres::{Fetched, Filter, Row, Session};
-use super::sites::Site;
+use super::site::Site;
 use crate::base::bound::Bound;
 use crate::base::page::{Page, Paging};
 use crate::base::{Failure, Json, Result};

@@ -13,12 +13,14 @@ mod listing;
 pub mod marten;
 mod postgres;
 mod service;
+mod site;
 mod sites;
 pub mod sql;
 pub mod tenant_table;
 mod tenants;
 pub mod wolverine;
 
+pub use facts::Aspect;
 pub use listing::Listing;
 pub use marten::events::EventFilter;
 pub use service::{Service, Services};

@@ -122,12 +122,10 @@ impl Service {
     /// Databases that are as they were keep their connections.
     fn directory_with(&self, listed: Vec<Listed>) -> Directory {
         let (mut directory, last) = (self.configured.clone(), self.last_directory());
-        for tenant in listed {
-            directory.add(tenant, |address| {
-                let kept = last.entries.iter().find(|entry| *entry.database.address() == address);
-                kept.map_or_else(|| self.open(address), |entry| entry.database.clone())
-            });
-        }
+        directory.add(listed, |address| {
+            let kept = last.entries.iter().find(|entry| *entry.database.address() == address);
+            kept.map_or_else(|| self.open(address), |entry| entry.database.clone())
+        });
         directory.tell_namesakes_apart();
         directory
     }

@@ -1,15 +1,18 @@
 //! From the place that a call names to the databases and stores that it concerns, and the asking of them all.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt, stream};
+use tokio::time::{Instant, timeout_at};
 
 use super::Service;
 use super::directory::{Directory, Entry};
-use super::layout::{Layout, Store, StoreKind};
-use super::postgres::{Session, is_silence};
-use super::wolverine::envelope::DEFAULT_TENANT;
+use super::layout::{Store, StoreKind};
+use super::postgres::is_silence;
+use super::site::Site;
 use crate::base::{Code, Failure, Result, names};
 use crate::health::{Coverage, Place, Silent};
 
@@ -24,59 +27,11 @@ pub enum Subject {
     Everything,
 }
 
-/// A database that a call concerns, with what it holds.
-#[derive(Clone)]
-pub struct Site {
-    pub entry: Entry,
-    pub layout: Arc<Layout>,
-    /// The tenant that the call names.
-    pub tenant: Option<String>,
-    pub is_only_database: bool,
-    store_uri: Option<String>,
-}
-
 pub struct Sites<'a> {
     service: &'a Service,
     pub open: Vec<Site>,
     /// The databases that did not answer.
     failed: Vec<(String, Failure)>,
-}
-
-impl Site {
-    pub async fn read(&self) -> Result<Session> {
-        self.entry.database.read().await
-    }
-
-    /// The tenant whose rows must be picked out from those of others.
-    pub fn tenant_filter(&self) -> Option<&str> {
-        self.tenant.as_deref().filter(|_| self.entry.owner().is_none())
-    }
-
-    pub fn stores(&self, kind: StoreKind) -> Vec<Store> {
-        let mut stores = self.layout.stores(kind);
-        stores.retain(|store| self.store_uri.as_ref().is_none_or(|uri| store.is_named(uri)));
-        stores
-    }
-
-    pub fn names_a_store(&self) -> bool {
-        self.store_uri.is_some()
-    }
-
-    /// The arguments that would name this database.
-    pub fn place(&self) -> Place {
-        let tenant_id = self.entry.owner().map(str::to_owned);
-        let is_needed = tenant_id.is_none() && !self.is_only_database;
-        Place { tenant_id, database_identifier: is_needed.then(|| self.entry.identifier.clone()), store_uri: None }
-    }
-
-    pub fn place_of(&self, store: &Store) -> Place {
-        Place { store_uri: (self.layout.stores(store.kind).len() > 1).then(|| store.uri()), ..self.place() }
-    }
-
-    /// The tenant of a row that names `stored`.
-    pub fn tenant_of(&self, stored: Option<&str>) -> Option<String> {
-        stored.filter(|tenant| *tenant != DEFAULT_TENANT).or(self.entry.owner()).map(str::to_owned)
-    }
 }
 
 impl Service {
@@ -95,28 +50,43 @@ impl Service {
         let directory = self.directory().await;
         let mut sites = Sites { service: self, open: Vec::new(), failed: unreachable_tenants(&directory, place) };
         let mut entries = entries_at(&directory, place, subject)?;
-        // The main database has just failed, and asking it again would double the wait.
-        if let Some(failure) = &directory.unread {
-            entries.retain(|entry| !Arc::ptr_eq(&entry.database, &self.main));
-            sites.failed.push((self.main.address().database.clone(), failure.clone()));
+        let is_main = |entry: &&Entry| Arc::ptr_eq(&entry.database, &self.main);
+        match directory.unread.as_ref().filter(|_| entries.is_empty() || entries.iter().any(is_main)) {
+            Some(failure) if failure.code() == Code::BackendDenied => {
+                sites.failed.push(("the tenant table".into(), failure.clone()))
+            }
+            // The main database has just failed, and asking it again would double the wait.
+            Some(failure) => {
+                entries.retain(|entry| !is_main(entry));
+                sites.failed.push((self.main.address().database.clone(), failure.clone()));
+            }
+            None => {}
         }
-        let layouts = together(entries.iter().map(|entry| entry.database.layout().boxed()).collect()).await;
-        for (entry, layout) in entries.into_iter().zip(layouts) {
-            match layout {
-                Ok(layout) => sites.open.push(Site {
-                    entry: entry.clone(),
-                    layout,
-                    tenant: place.tenant_id.clone(),
-                    is_only_database: directory.entries.len() + directory.unusable.len() == 1,
-                    store_uri: place.store_uri.clone(),
-                }),
-                Err(failure) => sites.failed.push((entry.owner().unwrap_or(&entry.identifier).to_owned(), failure)),
+        let opened = entries.iter().map(|entry| Site::open(entry, &directory, place).boxed()).collect();
+        for (entry, site) in entries.iter().zip(self.together(opened).await) {
+            match site {
+                Ok(site) => sites.open.push(site),
+                Err(failure) => sites.failed.push((entry.label(), failure)),
             }
         }
         if sites.failed.is_empty() {
             sites.check_holds(place, subject)?;
         }
         Ok(sites)
+    }
+
+    /// Answers in the order of the questions. However many databases hang, it ends when two in a row would have.
+    async fn together<T: Send>(&self, questions: Vec<BoxFuture<'_, Result<T>>>) -> Vec<Result<T>> {
+        let deadline = Instant::now() + 2 * self.main.timeout().max(Duration::from_secs(5)) + Duration::from_secs(2);
+        let late =
+            |_| Err(Failure::timeout("Too many databases were slow for this one to be asked in time. Name it alone."));
+        let numbered = questions.into_iter().zip(0_usize..).map(|(question, n)| {
+            timeout_at(deadline, question).map(move |answer| (n, answer.unwrap_or_else(late))).boxed()
+        });
+        let mut answers: Vec<_> =
+            stream::iter(numbered.collect::<Vec<_>>()).buffer_unordered(MOST_ASKED_AT_ONCE).collect().await;
+        answers.sort_unstable_by_key(|(n, _)| *n);
+        answers.into_iter().map(|(_, answer)| answer).collect()
     }
 }
 
@@ -167,11 +137,7 @@ impl Sites<'_> {
         let stores = self.open.iter().flat_map(|site| kinds.iter().flat_map(|kind| site.layout.stores(*kind)));
         let stores: Vec<_> = stores.collect();
         if let Some(uri) = place.store_uri.as_ref().filter(|uri| !stores.iter().any(|store| store.is_named(uri))) {
-            return Err(names::not_found(
-                "store",
-                uri,
-                stores.iter().map(Store::uri).collect::<std::collections::BTreeSet<_>>(),
-            ));
+            return Err(names::not_found("store", uri, stores.iter().map(Store::uri).collect::<BTreeSet<_>>()));
         }
         let has_documents = || self.open.iter().any(|site| site.layout.prefixed("mt_doc_").next().is_some());
         if !stores.is_empty() || (matches!(subject, Subject::Documents | Subject::Everything) && has_documents()) {
@@ -198,7 +164,7 @@ impl Sites<'_> {
         &'s self,
         question: impl Fn(&'s Site) -> BoxFuture<'s, Result<T>>,
     ) -> Result<(Vec<T>, Coverage)> {
-        let replies = together(self.open.iter().map(question).collect()).await;
+        let replies = self.service.together(self.open.iter().map(question).collect()).await;
         let (mut answers, mut failed) = (Vec::new(), self.failed.clone());
         for (site, reply) in self.open.iter().zip(replies) {
             match reply {
@@ -208,7 +174,7 @@ impl Sites<'_> {
                     if !is_silence(&failure) {
                         return Err(failure);
                     }
-                    failed.push((site.entry.owner().unwrap_or(&site.entry.identifier).to_owned(), failure));
+                    failed.push((site.entry.label(), failure));
                 }
             }
         }
@@ -250,13 +216,4 @@ fn reason(failure: &Failure) -> String {
         Code::BackendDenied => "It refused Sluice's credentials or role. `sluice doctor` says why.".to_owned(),
         _ => failure.message().to_owned(),
     }
-}
-
-/// Answers in the order of the questions. A slow one does not keep the next from starting.
-async fn together<T: Send>(questions: Vec<BoxFuture<'_, T>>) -> Vec<T> {
-    let numbered: Vec<_> =
-        questions.into_iter().zip(0_usize..).map(|(question, n)| question.map(move |answer| (n, answer))).collect();
-    let mut answers: Vec<_> = stream::iter(numbered).buffer_unordered(MOST_ASKED_AT_ONCE).collect().await;
-    answers.sort_unstable_by_key(|(n, _)| *n);
-    answers.into_iter().map(|(_, answer)| answer).collect()
 }

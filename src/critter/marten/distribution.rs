@@ -3,7 +3,7 @@
 use super::progress::ShardRow;
 use super::shard_name::{ShardName, alike};
 use crate::critter::layout::StoreKind;
-use crate::critter::sites::Site;
+use crate::critter::site::Site;
 use crate::critter::wolverine::cluster::{Cluster, STALE_AFTER, Worker};
 use crate::critter::wolverine::worker::ProjectionWorker;
 

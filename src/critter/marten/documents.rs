@@ -14,7 +14,8 @@ use crate::critter::Service;
 use crate::critter::layout::{StoreKind, Table};
 use crate::critter::listing::{Listing, Part, Select, StoredData, Window, select_data};
 use crate::critter::postgres::{Filter, Row};
-use crate::critter::sites::{Site, Sites, Subject, ambiguous};
+use crate::critter::site::Site;
+use crate::critter::sites::{Sites, Subject, ambiguous};
 use crate::health::{Coverage, Place};
 
 #[derive(Clone, Debug, Default)]

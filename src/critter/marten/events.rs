@@ -15,7 +15,8 @@ use crate::critter::Service;
 use crate::critter::layout::{Store, StoreKind, Table};
 use crate::critter::listing::{Listing, Part, Select, StoredData, Window, select_data};
 use crate::critter::postgres::{Filter, Row};
-use crate::critter::sites::{Site, Subject};
+use crate::critter::site::Site;
+use crate::critter::sites::Subject;
 use crate::health::Place;
 
 pub const TABLE: &str = "mt_events";

@@ -8,7 +8,7 @@ use super::skipped::{self, Skipped};
 use crate::base::Result;
 use crate::critter::layout::Store;
 use crate::critter::postgres::Session;
-use crate::critter::sites::Site;
+use crate::critter::site::Site;
 use crate::critter::wolverine::cluster::{Cluster, STALE_AFTER};
 use crate::health::{Facts, Failures, Mark, Movement, Place, Shard, ShardState};
 

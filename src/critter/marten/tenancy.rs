@@ -3,7 +3,7 @@
 use crate::base::{Failure, Result};
 use crate::critter::layout::{Store, Table};
 use crate::critter::postgres::Filter;
-use crate::critter::sites::Site;
+use crate::critter::site::Site;
 use crate::critter::wolverine::envelope::DEFAULT_TENANT;
 
 /// The most rows looked at for tenants where no index begins with them.

@@ -55,7 +55,14 @@ pub fn of_statement(error: &DbError, timeout: Duration) -> Failure {
     }
 }
 
-pub fn too_slow(timeout: Duration) -> Failure {
+pub fn no_reply(timeout: Duration) -> Failure {
+    let seconds = timeout.as_secs();
+    Failure::timeout(format!(
+        "The database gave no whole answer in {seconds} s; this says nothing of what it holds. Try again."
+    ))
+}
+
+fn too_slow(timeout: Duration) -> Failure {
     Failure::timeout(format!(
         "The database did not finish in {} s, and the statement was cancelled; this says nothing of what it holds. \
          Narrow the request, or have the operator raise the service's MaxSqlSeconds.",

@@ -11,8 +11,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use futures_util::{FutureExt, TryStreamExt};
-use tokio::time::{Instant, timeout_at};
-use tokio_postgres::error::Severity;
+use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio_postgres::error::{Severity, SqlState};
 
 use super::connection::{Connection, LARGEST_ROW};
 use super::pool::Slot;
@@ -34,7 +34,7 @@ pub struct Session {
     /// Statements whose end has not been seen. With any, the connection cannot be used again.
     unsettled: AtomicUsize,
     is_open: bool,
-    _slot: Slot,
+    slot: Option<Slot>,
 }
 
 /// The first rows of an answer.
@@ -59,25 +59,22 @@ impl Session {
         Self::take(endpoint, timeout).await?.begin(&begin)
     }
 
-    /// Runs a block that commits by itself. The server sees it through even if this process dies.
+    /// Runs a block that commits by itself. The server sees it through even if this process dies. It may take long,
+    /// so it gets a connection beside the pool's.
     pub async fn run_block(endpoint: &Arc<Endpoint>, timeout: Duration, block: &str, _: &Permit) -> Result<()> {
-        let session = Self::take(endpoint, timeout).await?;
+        let session = Self::on(Connection::open(&endpoint.address).await?, None, endpoint, timeout);
         session.settle(session.connection()?.client.batch_execute(block).map(|done| done.map(Ok))).await
     }
 
     async fn take(endpoint: &Arc<Endpoint>, timeout: Duration) -> Result<Self> {
-        let (connection, _slot) = endpoint.take().await?;
+        let (connection, slot) = endpoint.take().await?;
+        Ok(Self::on(connection, Some(slot), endpoint, timeout))
+    }
+
+    fn on(connection: Connection, slot: Option<Slot>, endpoint: &Arc<Endpoint>, timeout: Duration) -> Self {
         connection.note_progress();
         let (connection, deadline) = (Some(connection), Instant::now() + timeout + GRACE);
-        Ok(Self {
-            endpoint: endpoint.clone(),
-            connection,
-            timeout,
-            deadline,
-            unsettled: 0.into(),
-            is_open: false,
-            _slot,
-        })
+        Self { endpoint: endpoint.clone(), connection, timeout, deadline, unsettled: 0.into(), is_open: false, slot }
     }
 
     /// If a setting fails, the transaction is aborted, and so every statement in it fails too. With `row_security`
@@ -163,13 +160,20 @@ impl Session {
         let outcome = match timeout_at(self.deadline, work).await {
             Ok(Ok(outcome)) => outcome,
             Ok(Err(error)) => match error.as_db_error() {
+                // An earlier statement of the pipeline failed, and its error is the one to give.
+                Some(said) if *said.code() == SqlState::IN_FAILED_SQL_TRANSACTION => {
+                    if self.unsettled.fetch_sub(1, Ordering::Relaxed) > 1 {
+                        sleep_until(self.deadline).await;
+                    }
+                    return Err(errors::of_statement(said, self.timeout));
+                }
                 Some(said) if said.parsed_severity() == Some(Severity::Error) => {
                     Err(errors::of_statement(said, self.timeout))
                 }
                 _ if self.connection()?.has_overflowed() => return Err(errors::row_too_large()),
                 _ => return Err(self.broken(errors::lost(&error))),
             },
-            Err(_) => return Err(self.broken(errors::too_slow(self.timeout))),
+            Err(_) => return Err(self.broken(errors::no_reply(self.timeout))),
         };
         self.unsettled.fetch_sub(1, Ordering::Relaxed);
         outcome
@@ -187,7 +191,10 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        let Some(connection) = self.connection.take().filter(|_| *self.unsettled.get_mut() == 0) else { return };
+        let Some(connection) = self.connection.take().filter(|_| *self.unsettled.get_mut() == 0 && self.slot.is_some())
+        else {
+            return;
+        };
         if self.is_open {
             connection.client.batch_execute("rollback").now_or_never();
         }

@@ -6,16 +6,20 @@
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
+use std::thread;
 
 use sqlparser::ast::{Expr, Ident, ObjectName, Query, Statement, TableFactor, Visit, Visitor};
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::functions;
 use super::lexemes::{self, Lexed, Lexeme};
 use crate::critter::postgres::quote_name;
 
 const DEEPEST_NESTING: usize = 32;
+const SURELY_SHALLOW: usize = 12;
+const STACK_BYTES_PER_TOKEN: usize = 48 << 10;
 /// Types whose values are looked up in the catalog.
 const CATALOG_TYPES: &str = "aclitem regclass regcollation regconfig regdictionary regnamespace regoper regoperator \
     regproc regprocedure regrole regtype";
@@ -70,21 +74,32 @@ type Verdict<T = ()> = Result<T, Refusal>;
 
 pub fn judge(statement: &str, tables: &[AllowedTable], catalog: &Catalog) -> Verdict<Judged> {
     let Lexed { tokens, mut lexemes, parameters } = lexemes::lex(statement)?;
-    let mut parser = Parser::new(&PostgreSqlDialect {}).with_recursion_limit(DEEPEST_NESTING);
-    parser = parser.with_tokens_with_locations(tokens);
-    let parsed = parser.parse_statement().map_err(syntax)?;
-    parser.expect_token(&sqlparser::tokenizer::Token::EOF).map_err(syntax)?;
-    let Statement::Query(query) = parsed else { return Err(Refusal::NotARead("any other kind of statement")) };
-
-    let mut named = Named::default();
-    if let ControlFlow::Break(refusal) = query.visit(&mut named) {
-        return Err(refusal);
-    }
+    let named = survey_on_a_deep_stack(tokens)?;
     for relation in &named.relations {
         pin_relation(relation, &named.common_tables, tables, &mut lexemes)?;
     }
     check_lexemes(&lexemes, tables, catalog)?;
     Ok(Judged { text: lexemes::write(&lexemes), parameters })
+}
+
+/// The parser limits nesting, but builds `a + b + c` or `int[][]` in a loop, into a tree as deep as the text is long.
+fn survey_on_a_deep_stack(tokens: Vec<TokenWithSpan>) -> Verdict<Named> {
+    if tokens.len() <= SURELY_SHALLOW {
+        return survey(tokens);
+    }
+    let thread = thread::Builder::new().stack_size((4 << 20) + tokens.len() * STACK_BYTES_PER_TOKEN);
+    let surveyed = thread.spawn(|| survey(tokens)).ok().and_then(|thread| thread.join().ok());
+    surveyed.unwrap_or_else(|| Err(Refusal::Syntax("the parser failed on it".into())))
+}
+
+fn survey(tokens: Vec<TokenWithSpan>) -> Verdict<Named> {
+    let parser = Parser::new(&PostgreSqlDialect {}).with_recursion_limit(DEEPEST_NESTING);
+    let mut parser = parser.with_tokens_with_locations(tokens);
+    let parsed = parser.parse_statement().map_err(syntax)?;
+    parser.expect_token(&Token::EOF).map_err(syntax)?;
+    let Statement::Query(query) = parsed else { return Err(Refusal::NotARead("any other kind of statement")) };
+    let mut named = Named::default();
+    query.visit(&mut named).break_value().map_or(Ok(named), Err)
 }
 
 fn syntax(error: ParserError) -> Refusal {

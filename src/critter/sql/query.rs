@@ -13,7 +13,8 @@ use crate::critter::Service;
 use crate::critter::layout::{Store, StoreKind, Table};
 use crate::critter::marten::documents;
 use crate::critter::postgres::{Filter, Session, array_of};
-use crate::critter::sites::{Site, Subject, ambiguous};
+use crate::critter::site::Site;
+use crate::critter::sites::{Subject, ambiguous};
 use crate::health::Place;
 
 const CATALOG: &str = "

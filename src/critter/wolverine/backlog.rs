@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::body;
 use super::cluster::Cluster;
-use crate::base::Result;
+use crate::base::{Result, mask};
 use crate::critter::layout::{StoreKind, Table};
 use crate::critter::postgres::{Filter, Session, age_of};
-use crate::critter::sites::Site;
+use crate::critter::site::Site;
 use crate::health::{Backlog, BacklogKind, Place};
 
 pub const INBOX: &str = "wolverine_incoming_envelopes";
@@ -77,7 +77,7 @@ pub async fn of_site(site: &Site, session: &Session, clusters: &[Cluster]) -> Re
     for row in session.rows(&selects.collect::<Vec<_>>().join(" union all "), &filter).await? {
         let (index, count, owner) = (row.count("source")?, row.count("count")?, row.get::<i64>("owner")?);
         let Some(Source { kind, place, .. }) = sources.get(index as usize) else { continue };
-        let name = row.get::<Option<String>>("name")?.unwrap_or_else(|| "(no listener)".to_owned());
+        let name = mask::credentials(row.get::<Option<&str>>("name")?.unwrap_or("(no listener)")).into_owned();
         let waiting = backlog.entry((index, name.clone())).or_insert_with(|| Backlog {
             place: place.clone(),
             kind: *kind,

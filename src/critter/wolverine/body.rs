@@ -3,7 +3,7 @@
 use super::envelope::{DEFAULT_TENANT, Damage, Envelope, TENANT_HEADER, header_marker};
 use crate::base::Result;
 use crate::critter::postgres::{Filter, Row, bytes_of};
-use crate::critter::sites::Site;
+use crate::critter::site::Site;
 
 /// Selects what `decode` needs. A body can be of any size, and its headers come first.
 pub const COLUMNS: &str = "substring(body for 1048576) as body, octet_length(body)::bigint as body_length";

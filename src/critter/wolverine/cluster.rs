@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use uuid::Uuid;
 
 use super::worker::ProjectionWorker;
@@ -11,7 +10,7 @@ use crate::base::{Code, Result};
 use crate::critter::Service;
 use crate::critter::layout::{Store, StoreKind};
 use crate::critter::postgres::{Filter, Row, Session, age_of};
-use crate::critter::sites::{Site, Subject};
+use crate::critter::site::Site;
 use crate::health::{Node, Place};
 
 pub const NODES: &str = "wolverine_nodes";
@@ -206,7 +205,7 @@ async fn rows(session: &Session, statement: Option<String>) -> Result<Vec<Row>> 
 }
 
 /// The clusters whose main store is in this database, whichever store the call names.
-pub async fn of_site(site: &Site) -> Result<Vec<Cluster>> {
+async fn of_site(site: &Site) -> Result<Vec<Cluster>> {
     let mut clusters = Vec::new();
     for store in site.layout.stores(StoreKind::Messages).iter().filter(|store| store.table(NODES).is_some()) {
         clusters.push(Cluster::read(site, store).await?);
@@ -229,13 +228,21 @@ impl Service {
         Ok(self.clusters().await?.iter().map(|cluster| cluster.liveness).max())
     }
 
-    /// One, unless the service has no Wolverine or shares its database. They are in the main database.
+    /// One, unless the service has no Wolverine or shares its database. They are in the first database that has any,
+    /// which is never a tenant's.
     pub(in crate::critter) async fn clusters(&self) -> Result<Vec<Cluster>> {
-        let main = self.directory().await.entries.first().map(|main| main.identifier.clone());
-        let place = Place { database_identifier: main, ..Place::default() };
-        match self.sites(&place, Subject::Messages).await {
-            Err(failure) if failure.code() == Code::Unsupported => Ok(Vec::new()),
-            sites => Ok(sites?.ask(|site| of_site(site).boxed()).await?.0.concat()),
+        let directory = self.directory().await;
+        if let Some(failure) = directory.unread.as_ref().filter(|failure| failure.code() != Code::BackendDenied) {
+            return Err(failure.clone());
         }
+        for (index, entry) in directory.entries.iter().enumerate() {
+            if index == 0 || entry.tenants.is_empty() {
+                let clusters = of_site(&Site::open(entry, &directory, &Place::default()).await?).await?;
+                if !clusters.is_empty() {
+                    return Ok(clusters);
+                }
+            }
+        }
+        Ok(Vec::new())
     }
 }

@@ -14,7 +14,8 @@ use crate::base::{Result, mask, text};
 use crate::critter::Service;
 use crate::critter::layout::{Store, StoreKind};
 use crate::critter::postgres::{Row, Session};
-use crate::critter::sites::{Site, Subject};
+use crate::critter::site::Site;
+use crate::critter::sites::Subject;
 use crate::health::{Coverage, Place};
 
 /// Past these, counts are lower bounds. One tenant's letters are found by decoding each.

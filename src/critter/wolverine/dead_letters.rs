@@ -16,7 +16,8 @@ use crate::critter::Service;
 use crate::critter::layout::{Store, StoreKind, Table};
 use crate::critter::listing::{Listing, Part, Select, Window};
 use crate::critter::postgres::{Filter, Row};
-use crate::critter::sites::{Site, Subject};
+use crate::critter::site::Site;
+use crate::critter::sites::Subject;
 use crate::health::Place;
 
 pub const TABLE: &str = "wolverine_dead_letters";

@@ -20,7 +20,8 @@ use crate::base::{Code, Failure, Result};
 use crate::critter::Service;
 use crate::critter::layout::{Store, StoreKind};
 use crate::critter::postgres::{Filter, Row, array_of};
-use crate::critter::sites::{Site, Subject, ambiguous};
+use crate::critter::site::Site;
+use crate::critter::sites::{Subject, ambiguous};
 use crate::gate::Permit;
 use crate::health::Place;
 

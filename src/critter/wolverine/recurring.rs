@@ -45,7 +45,7 @@ impl Service {
     pub(in crate::critter) async fn require_clusters(&self) -> Result<Vec<Cluster>> {
         match self.clusters().await? {
             none if none.is_empty() => Err(Failure::unsupported(format!(
-                "The main database of {} has no wolverine_nodes table, so there are no workers or schedules to reach.",
+                "{} has no wolverine_nodes table, so there are no workers or schedules to reach.",
                 self.name()
             ))),
             clusters => Ok(clusters),

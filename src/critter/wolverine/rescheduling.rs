@@ -8,7 +8,8 @@ use crate::base::clock::Timestamp;
 use crate::base::{Code, Failure, Result};
 use crate::critter::Service;
 use crate::critter::postgres::Filter;
-use crate::critter::sites::{Site, Subject, ambiguous};
+use crate::critter::site::Site;
+use crate::critter::sites::{Subject, ambiguous};
 use crate::gate::Permit;
 use crate::health::Place;
 

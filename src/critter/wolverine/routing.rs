@@ -11,7 +11,8 @@ use crate::base::{Result, mask};
 use crate::critter::Service;
 use crate::critter::layout::StoreKind;
 use crate::critter::postgres::{Filter, Row};
-use crate::critter::sites::{Site, Subject};
+use crate::critter::site::Site;
+use crate::critter::sites::Subject;
 use crate::health::{Coverage, Place};
 
 /// The most rows looked at in one table.

@@ -15,7 +15,8 @@ use crate::critter::Service;
 use crate::critter::layout::{StoreKind, Table};
 use crate::critter::listing::{Listing, Part, Select, Window};
 use crate::critter::postgres::{Filter, Row, quote_text};
-use crate::critter::sites::{Site, Subject};
+use crate::critter::site::Site;
+use crate::critter::sites::Subject;
 use crate::health::Place;
 
 /// The type of a row whose body holds the real message's envelope.

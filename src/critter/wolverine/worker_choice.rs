@@ -12,7 +12,8 @@ use crate::critter::layout::StoreKind;
 use crate::critter::marten::distribution::{Distribution, Runner};
 use crate::critter::marten::progress::Progress;
 use crate::critter::marten::shard_name::alike;
-use crate::critter::sites::{Site, Subject, ambiguous};
+use crate::critter::site::Site;
+use crate::critter::sites::{Subject, ambiguous};
 use crate::health::Place;
 
 impl Service {

@@ -11,6 +11,7 @@ use crate::tools::{Call, triage};
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Address {
+    /// The service's name, as in the settings.
     pub service_name: String,
     /// Only this tenant. Leave it out for all.
     pub tenant_id: Option<String>,

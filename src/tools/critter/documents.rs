@@ -50,6 +50,7 @@ pub struct QueryDocuments {
     containing: Option<Map<String, Value>>,
     /// Only documents whose subclass field has this value.
     subclass: Option<String>,
+    /// Also soft-deleted documents.
     #[serde(default)]
     include_deleted: bool,
     /// Count past 2,000, which may be slow.

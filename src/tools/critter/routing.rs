@@ -19,6 +19,7 @@ const OBSERVED: &str = "Observed routes, from a sample of the messages stored no
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ListMessageRouting {
+    /// The service's name, as in the settings.
     service_name: String,
     #[serde(flatten)]
     paging: Paging,
@@ -44,6 +45,7 @@ impl Read for ListMessageRouting {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GetMessageRouting {
+    /// The service's name, as in the settings.
     service_name: String,
     /// Its .NET full name, or its alias.
     message_type: String,

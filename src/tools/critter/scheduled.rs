@@ -29,8 +29,11 @@ pub struct QueryScheduledMessages {
     address: Address,
     /// In place of databaseIdentifier: postgresql://host:port/name.
     database_uri: Option<String>,
+    /// Only this .NET full name or alias.
     message_type: Option<String>,
+    /// Only those due at or after this time.
     due_from: Option<Timestamp>,
+    /// Only those due at or before this time.
     due_to: Option<Timestamp>,
     #[serde(flatten)]
     paging: Paging,
@@ -99,6 +102,7 @@ pub struct RescheduleScheduledMessage {
     address: Address,
     /// From query_scheduled_messages.
     id: String,
+    /// When it is to run.
     scheduled_time: Timestamp,
 }
 

@@ -19,6 +19,7 @@ use crate::tools::{Call, Change, Plan, Read, Report, Toolset, observe};
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ListRecurringSchedules {
+    /// The service's name, as in the settings.
     service_name: String,
     #[serde(flatten)]
     paging: Paging,
@@ -44,6 +45,7 @@ impl Read for ListRecurringSchedules {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct NamedSchedule {
+    /// The service's name, as in the settings.
     service_name: String,
     /// From list_recurring_schedules.
     schedule_name: String,

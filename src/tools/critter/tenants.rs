@@ -16,7 +16,9 @@ const CACHED: &str = "A running node that has cached this tenant keeps accepting
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct NamedTenant {
+    /// The service's name, as in the settings.
     service_name: String,
+    /// The tenant, which is also the grant's namespace and target.
     tenant_id: String,
 }
 

@@ -126,6 +126,7 @@ async fn reporting<T>(call: &Call<'_>, started: Instant, step: &str, work: impl 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct NamedListener {
+    /// The service's name, as in the settings.
     service_name: String,
     /// The queue's name, or its URI such as postgresql://invoices/.
     listener: String,

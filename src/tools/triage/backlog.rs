@@ -11,6 +11,7 @@ use super::survey::{self, Examined, Focus};
 use super::{EVENT_BACKENDS, Listing, NOT_CHRONICLES_DEFAULT, Selection, shards};
 use crate::base::page::{Page, Paging};
 use crate::base::{Result, Scope, mask};
+use crate::critter::Aspect;
 use crate::health::{Backend, BacklogKind, Place, ShardState, Status, judge_backlog, judge_mark};
 use crate::tools::{Call, Read, Toolset};
 
@@ -151,7 +152,8 @@ impl Read for GetBacklogState {
     }
 
     async fn run(self, call: &Call<'_>) -> Result<BacklogState> {
-        let services = survey::with_events(call, Some(&self.service_name), &Focus::on(self.part.place())).await?;
+        let focus = Focus { aspect: Aspect::Backlog, ..Focus::on(self.part.place()) };
+        let services = survey::with_events(call, Some(&self.service_name), &focus).await?;
         let facts = || services.iter().map(|service| &service.facts);
         let mut messages_by_kind = BTreeMap::new();
         for backlog in facts().flat_map(|facts| &facts.backlog) {
@@ -194,8 +196,8 @@ impl Read for ListBacklogHotspots {
     }
 
     async fn run(self, call: &Call<'_>) -> Result<Listing> {
-        let services =
-            survey::with_events(call, self.selection.service_name.as_deref(), &self.selection.focus()).await?;
+        let focus = Focus { aspect: Aspect::Backlog, ..self.selection.focus() };
+        let services = survey::with_events(call, self.selection.service_name.as_deref(), &focus).await?;
         let is_due = |waiting: &Waiting| waiting.kind != Kind::Messages(BacklogKind::Scheduled);
         listing(&services, services.iter().flat_map(waiting_in).filter(is_due).collect(), &self.paging, call)
     }

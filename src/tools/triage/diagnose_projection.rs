@@ -10,6 +10,7 @@ use super::shards::{self, GAP_NOTE, Judged, Row};
 use super::survey::{self, Examined, Focus};
 use crate::base::names::not_found;
 use crate::base::{Result, Scope};
+use crate::critter::Aspect;
 use crate::health::{Condition, Coverage, Shard, Status, judge};
 use crate::tools::{Call, Read, Toolset};
 
@@ -89,7 +90,12 @@ impl Read for DiagnoseProjection {
 
     async fn run(self, call: &Call<'_>) -> Result<Diagnosis> {
         let name = &self.projection_name;
-        let focus = Focus { projection: Some(name.clone()), without_fleet: true, ..Focus::on(self.part.place()) };
+        let focus = Focus {
+            projection: Some(name.clone()),
+            aspect: Aspect::Projections,
+            without_fleet: true,
+            ..Focus::on(self.part.place())
+        };
         let service = survey::examine(call, &self.service_name, &focus).await?;
         let is_meant = |shard: &Shard| [&shard.projection, &shard.name].iter().any(|it| it.eq_ignore_ascii_case(name));
         // In a database that did not answer it may well exist, and the diagnosis says that it is unknown.

@@ -11,6 +11,7 @@ use super::survey::{self, Examined, Focus};
 use super::{EVENT_BACKENDS, Listing, NOT_CHRONICLES_DEFAULT};
 use crate::base::page::{Page, Paging};
 use crate::base::{Result, Scope};
+use crate::critter::Aspect;
 use crate::health::{Finding, Mark, Place, Shard, ShardState, Status, judge_mark, judge_shards};
 use crate::tools::{Call, Read, Toolset};
 
@@ -145,7 +146,8 @@ impl Shards {
     }
 
     async fn list(&self, call: &Call<'_>, order: fn(&Judged) -> Status, show: fn(&Judged) -> Row) -> Result<Listing> {
-        let services = survey::with_events(call, self.service_name.as_deref(), &Focus::on(self.part.place())).await?;
+        let focus = Focus { aspect: Aspect::Projections, ..Focus::on(self.part.place()) };
+        let services = survey::with_events(call, self.service_name.as_deref(), &focus).await?;
         let key = |shard: &Judged| (order(shard), shard.lag_order(), shard.identity());
         let page = Page::of(services.iter().flat_map(judged), key, |it| show(&it), &self.paging, &Listing::room(call))?;
         let none = "No shard has recorded progress. That is no verdict: inline and live projections record none.";

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use super::chronicle;
 use super::service::{self, Service};
 use crate::base::{Code, Failure, Result};
+use crate::critter::Aspect;
 use crate::health::{Backend, Coverage, Facts, Place, Shard, Silent, Status, Watch, judge};
 use crate::tools::Backends;
 
@@ -25,6 +26,8 @@ pub struct Focus {
     pub place: Place,
     /// Spares Chronicle the measuring of other observers.
     pub projection: Option<String>,
+    /// Spares a Marten or Wolverine service the counting of the rest.
+    pub aspect: Aspect,
     pub with_incidents: bool,
     pub without_fleet: bool,
 }
@@ -109,7 +112,7 @@ async fn everything(backends: &Backends, focus: &Focus) -> Vec<Examined> {
 async fn look_at(service: Service<'_>, focus: &Focus) -> Examined {
     let facts = match &service {
         Service::Chronicle(store) => chronicle::facts(store, focus).await,
-        Service::Critter(service) => service.facts(&focus.place).await.map(|mut facts| {
+        Service::Critter(service) => service.facts(&focus.place, focus.aspect).await.map(|mut facts| {
             watch(service.name(), &mut facts.shards);
             facts
         }),
