@@ -1,0 +1,115 @@
+//! A database that is down, dies, hangs, or answers nonsense or far too much.
+
+use serde_json::json;
+
+use super::fixture::{Fixture, id};
+use super::proxy::{Fault, Proxy};
+use super::served::{Served, StandIn, of_service};
+use crate::support::{Answer, eventually};
+
+fn behind(proxy: &Proxy, fixture: &Fixture) -> Served {
+    let connection_string = fixture.connection_string_at(proxy.port);
+    Served::with(fixture, json!({ "ConnectionString": connection_string, "MaxSqlSeconds": 1, "EnableSqlQuery": true }))
+}
+
+fn assert_memory_is_bounded(served: &Served) {
+    if cfg!(target_os = "linux") {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", served.client.process.id())).unwrap();
+        let peak = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok());
+        assert!(peak.unwrap() < 100_000, "{peak:?} kB");
+    }
+}
+
+#[test]
+fn each_fault_gets_a_true_answer_and_the_next_call_works() {
+    let (fixture, proxy) = (Fixture::new(), Proxy::start());
+    proxy.set(Fault::Closes);
+    let mut served = behind(&proxy, &fixture);
+    served.call("query_events", json!({})).ends("unavailable");
+    served.call("get_service_health", json!({})).omits(r#""status":"healthy""#);
+    // The first call of each round meets the fault on an open connection, and the second while connecting.
+    for (fault, endings) in [
+        (Fault::Closes, &["unavailable", "unavailable"][..]),
+        (Fault::Garbage, &["unavailable", "unavailable"]),
+        (Fault::Floods, &["unavailable", "unavailable"]),
+        (Fault::Hangs, &["timeout"]),
+    ] {
+        proxy.set(Fault::None);
+        served.call("query_events", json!({})).says(r#""totalCount":100"#);
+        proxy.set(fault);
+        for ending in endings {
+            let answer = served.call("query_events", json!({}));
+            assert_eq!(answer.ending(), *ending, "{fault:?}: {}", answer.text);
+        }
+    }
+    proxy.set(Fault::None);
+    served.call("query_events", json!({})).ends("ok");
+    assert_memory_is_bounded(&served);
+}
+
+#[test]
+fn a_server_that_never_greets_is_a_timeout() {
+    let proxy = Proxy::start();
+    proxy.set(Fault::Hangs);
+    behind(&proxy, &Fixture::empty()).call("query_dead_letters", json!({})).ends("timeout");
+}
+
+#[test]
+fn a_statement_that_selects_200_megabytes_is_cut_off() {
+    let fixture = Fixture::new();
+    fixture.sql("update docs.mt_doc_vessel set data = jsonb_build_object('Blob', repeat('x', id * id * id * 2000000))");
+    let mut served = Served::with(&fixture, json!({ "EnableSqlQuery": true }));
+    let many = served.call(
+        "query_sql",
+        json!({ "sql": "select data from (select data from mt_doc_vessel where id = 1) one, generate_series(1, 100)" }),
+    );
+    assert!(many.says(r#""truncated":true"#).text.len() <= 40_000);
+    served
+        .call("query_sql", json!({ "sql": "select data from mt_doc_vessel where id = 2" }))
+        .ends("unavailable")
+        .says("8 MiB");
+    served.call("query_sql", json!({ "sql": "select 1" })).ends("ok");
+    assert_memory_is_bounded(&served);
+}
+
+#[test]
+fn a_write_whose_reply_is_lost_is_unknown_and_one_that_meets_a_lock_changes_nothing() {
+    let (fixture, proxy) = (Fixture::new(), Proxy::start());
+    fixture.sql("select fixture.dead_letter(n) from generate_series(1, 2) n");
+    let (mut served, left) = (behind(&proxy, &fixture), "select count(*) from bus.wolverine_dead_letters");
+    proxy.set(Fault::LosesCommitReply);
+    served.call("discard_dead_letters", json!({ "ids": [id(1)] })).ends("outcome_unknown");
+    eventually("the commit", || fixture.sql(left) == "1");
+
+    let holds = "perform from bus.wolverine_dead_letters; while not exists (select from fixture.stop) loop perform pg_sleep(0.02); end loop";
+    let _reader = StandIn::start(&fixture, 0.0, holds);
+    eventually("the lock", || {
+        fixture
+            .sql("select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'")
+            == "1"
+    });
+    Served::new(&fixture)
+        .call("discard_dead_letters", json!({ "ids": [id(2)] }))
+        .ends("unavailable")
+        .says("Nothing was changed");
+    assert_eq!(fixture.sql(left), "1");
+}
+
+#[test]
+fn many_calls_at_once_share_a_few_connections_which_may_be_closed_under_them() {
+    let fixture = Fixture::new();
+    let mut served = Served::new(&fixture);
+    let own = "from pg_stat_activity where datname = current_database() and application_name = 'sluice'";
+    for _ in 0..2 {
+        let calls: Vec<_> =
+            (0..40).map(|_| served.client.begin_call("query_events", of_service(json!({ "limit": 1 })))).collect();
+        for call in calls {
+            Answer::of(&served.client.response(call)).ends("ok");
+        }
+        let closed: usize = fixture.sql(&format!("select count(pg_terminate_backend(pid)) {own}")).parse().unwrap();
+        assert!((1..=4).contains(&closed), "{closed}");
+        eventually("them to close", || fixture.sql(&format!("select count(*) {own}")) == "0");
+    }
+}

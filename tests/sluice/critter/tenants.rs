@@ -1,0 +1,82 @@
+//! Services with a database for each tenant.
+
+use serde_json::json;
+
+use super::cluster::unused_port;
+use super::fixture::{Fixture, id};
+use super::served::{Served, granted};
+
+#[test]
+fn a_clean_main_database_a_tenant_with_dead_letters_and_one_that_is_down_is_never_none() {
+    let main = Fixture::main_of_tenants();
+    let (quiet, troubled) = (main.add_tenant("adriatic"), main.add_tenant("baltic"));
+    troubled.sql("select fixture.dead_letter(1), fixture.dead_letter(2, 'baltic'), fixture.dead_letter(3, 'caspian')");
+    main.list_tenant("caspian", &quiet.connection_string_at(unused_port()));
+    main.list_tenant("dead", "Host=a;Password=one;two");
+    let mut served = Served::with(&main, json!({ "EnableSqlQuery": true }));
+    for tool in ["summarize_dead_letters", "query_dead_letters"] {
+        let answer = served.call(tool, json!({}));
+        answer
+            .says(r#""databasesAnnounced":5,"databasesAnswered":3,"partial":true"#)
+            .says("Ferries.CollectFare")
+            .says("caspian");
+    }
+    served.call("get_service_health", json!({})).says(r#""partial":true"#).omits(r#""status":"healthy""#);
+    served.call("query_events", json!({ "tenantId": "caspian" })).ends("unavailable");
+    served.call("query_events", json!({ "tenantId": "baltik" })).ends("not_found").says("baltic");
+    assert_eq!(served.all("query_events", json!({ "sequenceCeiling": 2, "limit": 1 }), "tenantId").len(), 4);
+    served.call("get_document", json!({ "documentType": "vessel", "id": "9" })).ends("unavailable");
+    served.call("discard_dead_letters", json!({ "ids": [id(9)] })).ends("unavailable");
+    served.call("query_sql", json!({ "sql": "select 1" })).ends("invalid_argument").says("databaseIdentifier");
+    served
+        .call("query_sql", json!({ "sql": "select min(tenant_id) from mt_events", "tenantId": "baltic" }))
+        .says(r#"[["baltic"]]"#);
+
+    served.deployment.write(granted("baltic"));
+    served.call("discard_dead_letters", json!({ "tenantId": "baltic", "ids": ([1, 2, 3].map(id)) })).ends("changed");
+    assert_eq!(troubled.sql("select id from bus.wolverine_dead_letters"), id(3));
+    served.call("pause_projection", json!({ "tenantId": "baltic", "projectionName": "Manifest" })).ends("accepted");
+    assert_eq!(
+        main.sql("select uri from bus.wolverine_agent_restrictions"),
+        format!("event-subscriptions://marten/main/db!internal.{}/manifest/all", troubled.name)
+    );
+
+    let listed = json!({ "Databases": [{ "ConnectionString": Fixture::new().connection_string(), "Tenants": ["caspian", "dead"] }] });
+    Served::with(&main, listed)
+        .call("query_dead_letters", json!({}))
+        .says(r#""databasesAnnounced":4,"databasesAnswered":4"#);
+}
+
+#[test]
+fn tenants_are_added_by_the_operators_template_and_a_nodes_cache_is_owned_up_to() {
+    let (main, fresh) = (Fixture::main_of_tenants(), Fixture::empty());
+    let other = main.add_tenant("baltic");
+    let template = fresh.connection_string().replace(&fresh.name, "{database}");
+    let mut served = Served::with(&main, json!({ "TenantConnectionTemplate": template }));
+    let add = |database: &str| json!({ "tenantId": "celtic", "databaseName": database });
+    served.call("add_tenant", add("x;Host=elsewhere")).ends("invalid_argument");
+    served.call("add_tenant", add("absent")).ends("refused").says("must exist");
+    served.call("add_tenant", add(&other.name)).ends("refused");
+    served.call("add_tenant", add(&main.name)).ends("refused");
+    served.call("add_tenant", add(&fresh.name)).ends("changed");
+    served.call("add_tenant", add(&fresh.name)).ends("refused");
+    let row = "select connection_string, disabled from bus.mt_tenant_databases where tenant_id = 'celtic'";
+    assert_eq!(main.sql(row), format!("{}|f", fresh.connection_string()));
+
+    let celtic = json!({ "tenantId": "celtic" });
+    served.call("enable_tenant", celtic.clone()).ends("unchanged");
+    served.call("disable_tenant", celtic.clone()).ends("accepted").says("until that node restarts");
+    assert_eq!(served.all("list_tenants", json!({}), "disabled"), [false, true]);
+    served.call("enable_tenant", celtic.clone()).ends("changed");
+    served.call("remove_tenant", json!({ "tenantId": "baltic" })).ends("accepted");
+    served.call("add_tenant", json!({ "tenantId": "doric", "databaseName": other.name })).ends("refused");
+    served.deployment.write(granted("baltic"));
+    served.call("remove_tenant", celtic.clone()).ends("not_authorized");
+    assert_eq!(main.sql("select tenant_id from bus.mt_tenant_databases"), "celtic");
+
+    Served::new(&main)
+        .call("add_tenant", json!({ "tenantId": "doric", "databaseName": "x" }))
+        .ends("unsupported")
+        .says("TenantConnectionTemplate");
+    Served::new(&other).call("disable_tenant", celtic).ends("unsupported");
+}
