@@ -1,4 +1,4 @@
-// The official conformance suite. Its other server scenarios need resources, logging or sampling, which Sluice
+// The official conformance suite. Its other server scenarios need sessions, resources, logging or sampling, which Sluice
 // does not offer, or fixture tools and prompts such as test_simple_text.
 import { execFile } from 'node:child_process';
 import { once } from 'node:events';
@@ -6,7 +6,7 @@ import http from 'node:http';
 import { promisify } from 'node:util';
 import { authorization, overHttp } from './server.mjs';
 
-const SCENARIOS = ['server-initialize', 'ping', 'tools-list', 'prompts-list', 'completion-complete', 'server-sse-multiple-streams', 'dns-rebinding-protection'];
+const SCENARIOS = ['server-initialize', 'ping', 'tools-list', 'prompts-list', 'completion-complete', 'dns-rebinding-protection'];
 
 await overHttp(async (url) => {
   // The suite cannot send a token, so this adds one, and passes all else on as it is.

@@ -89,7 +89,7 @@ pub fn pending(state: &State, id: &str) -> Result<Stored, Error> {
 /// Stores a signature that the gate will accept.
 pub fn accept(state: &State, stored: Stored, signature: &str, options: &Options) -> Result<(), Error> {
     let approver = approval::verify(&options.policy()?, &stored.document, signature).map_err(|failure| {
-        let theirs = Proposal::parse(&stored.document).ok().and_then(|proposal| proposal.settings_file);
+        let theirs = Proposal::parse(&stored.document).ok().and_then(|proposal| proposal.deployment.settings_file);
         let ours = options.sources().ok().and_then(|sources| sources.file().map(Path::to_owned));
         match theirs.filter(|theirs| Some(theirs) != ours.as_ref()) {
             Some(theirs) => Error::message(format!(
@@ -139,7 +139,7 @@ pub fn print_proposal(proposal: &Proposal) -> std::io::Result<()> {
     )?;
     print_outline(
         &Json::of(
-            &json!({ "settingsFile": proposal.settings_file, "expires": format!("{} ({})", proposal.expires_at, time_left(proposal)) }),
+            &json!({ "deployment": proposal.deployment, "expires": format!("{} ({})", proposal.expires_at, time_left(proposal)) }),
         ),
         2,
     )?;

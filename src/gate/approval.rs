@@ -109,7 +109,7 @@ impl Passage<'_> {
         let proposal = Proposal::parse(&stored.document).ok()?;
         let is_own = proposal.action_id == stored.id
             && Some(proposal.principal.as_str()) == self.principal()
-            && proposal.settings_file.as_deref() == self.gate.policy.file();
+            && proposal.deployment == self.gate.deployment();
         is_own.then_some((stored, proposal))
     }
 }

@@ -65,6 +65,7 @@ impl Passage<'_> {
         if matches!(intent.mode, Mode::DryRun) {
             self.spend_read()?;
         } else {
+            let principal = if self.gate.is_simulated { format!("{principal} (simulated)") } else { principal };
             let per_minute = self.reading().limits().changes_per_minute;
             let spent =
                 self.gate.state.offload(move |state| state.spend_change(&principal, per_minute, Timestamp::now()));
@@ -114,7 +115,7 @@ impl Passage<'_> {
 
     async fn propose(&self, principal: String, intent: Intent<'_>, preview: &Preview) -> Result<Clearance> {
         let proposal =
-            Proposal::new(principal, self.gate.policy.file(), intent.operation, intent.arguments, preview.clone());
+            Proposal::new(principal, self.gate.deployment(), intent.operation, intent.arguments, preview.clone());
         let (id, document, expires_at) = (proposal.action_id.clone(), proposal.document(), proposal.expires_at);
         self.amend(|record| record.action_id = Some(id.clone()));
         self.gate.state.offload(move |state| state.propose(&id, &document, expires_at)).await.map_err(unrecorded)?;

@@ -50,7 +50,7 @@ impl Gate {
         })
     }
 
-    /// Marks the records of calls that reach only simulated backends.
+    /// Keeps the records, proposals and budgets of a simulation apart from real ones.
     #[must_use]
     pub fn simulated(self, is_simulated: bool) -> Self {
         Self { is_simulated, ..self }
@@ -70,6 +70,10 @@ impl Gate {
 
     pub fn journal(&self) -> &Journal {
         &self.journal
+    }
+
+    fn deployment(&self) -> proposal::Deployment {
+        proposal::Deployment { settings_file: self.policy.file().map(ToOwned::to_owned), simulated: self.is_simulated }
     }
 
     /// Whether the caller is someone, and in good standing, by the file as it is now.

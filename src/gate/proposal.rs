@@ -1,6 +1,6 @@
 //! The document that an approver reads and signs.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -36,14 +36,22 @@ impl Preview {
     }
 }
 
+/// Tells apart servers that share a state folder, so that what was approved for one cannot run on another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Deployment {
+    pub settings_file: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub simulated: bool,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Proposal {
     sluice_proposal: u32,
     pub action_id: String,
     pub principal: String,
-    /// Ties it to one deployment, where several share a state folder.
-    pub settings_file: Option<PathBuf>,
+    pub deployment: Deployment,
     pub proposed_at: Timestamp,
     pub expires_at: Timestamp,
     pub tool: String,
@@ -54,7 +62,7 @@ pub struct Proposal {
 impl Proposal {
     pub(super) fn new(
         principal: String,
-        settings_file: Option<&Path>,
+        deployment: Deployment,
         tool: &str,
         arguments: Json,
         preview: Preview,
@@ -64,7 +72,7 @@ impl Proposal {
             sluice_proposal: FORMAT,
             action_id: format!("act-{:012x}", uuid::Uuid::new_v4().as_u128() >> 80),
             principal,
-            settings_file: settings_file.map(Path::to_owned),
+            deployment,
             proposed_at: now,
             expires_at: now.plus(LIFETIME),
             tool: tool.to_owned(),

@@ -67,12 +67,14 @@ impl Endpoint {
             .into_iter()
             .chain(own_address)
             .chain(settings.allowed_hosts.clone());
+        let local_origins = ["http://localhost:*", "http://127.0.0.1:*", "http://[::1]:*"].map(String::from);
+        let local_origins = local_origins.into_iter().filter(|_| address.ip().is_loopback());
         let config = StreamableHttpServerConfig::default()
             .with_legacy_session_mode(false)
             .with_json_response(true)
             .with_max_request_body_bytes(MAX_REQUEST_BYTES)
             .with_allowed_hosts(hosts)
-            .with_allowed_origins(settings.allowed_origins.iter().map(|origin| with_port(origin)))
+            .with_allowed_origins(settings.allowed_origins.iter().map(|origin| with_port(origin)).chain(local_origins))
             .enforce_origin_validation();
         faults.or(Self { tls, config })
     }

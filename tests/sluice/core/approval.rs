@@ -182,6 +182,17 @@ fn running_repeats_every_check() {
 }
 
 #[test]
+fn what_was_approved_for_one_deployment_does_not_run_on_another() {
+    let mut proposed = Proposed::approved();
+    let copy = proposed.deployment.home().join("copy.json");
+    fs::copy(proposed.deployment.file(), &copy).unwrap();
+    for arguments in [&["--demo"][..], &["--config", copy.to_str().unwrap()]] {
+        proposed.server = Client::launch(proposed.deployment.command().args(arguments));
+        proposed.cannot_run("not_found", "No action");
+    }
+}
+
+#[test]
 fn a_rejection_is_final_and_reaches_the_agent() {
     let mut proposed = Proposed::approved();
     proposed.deployment.run(&["reject", &proposed.id, "--reason", "not during the sale"]).exits(0);

@@ -103,6 +103,8 @@ fn foreign_hosts_and_origins_and_large_bodies_are_refused() {
         (("Origin", "https://console.example"), 200),
         (("Origin", "https://console.example:8443"), 403),
         (("Origin", "https://other.example"), 403),
+        (("Origin", "http://localhost:6274"), 200),
+        (("Origin", "null"), 403),
     ] {
         assert_eq!(status(&mut http, &[header], LIST), expected, "{header:?}");
     }
