@@ -77,7 +77,9 @@ fn a_proposal_belongs_to_the_token_that_made_it() {
 
 #[test]
 fn an_answer_that_follows_progress_has_structured_content_too() {
-    let (_chronicle, deployment) = incident();
+    let (chronicle, deployment) = incident();
+    *chronicle.world().namespace(shop::STORE, shop::NAMESPACE).sequence(sluice::demo::chronicle::EVENT_LOG) =
+        shop::log(6_000);
     let params = json!({ "name": "run_ad_hoc_projection", "arguments": { "eventTypes": shop::STARTED }, "_meta": { "progressToken": 1 } });
     let request = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params }).to_string();
     let stream =
