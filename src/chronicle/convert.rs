@@ -19,6 +19,10 @@ pub fn time(time: Option<wire::Time>) -> Option<Timestamp> {
     time?.timestamp()
 }
 
+pub fn decoded<M: Message + Default>(bytes: impl bytes::Buf) -> Result<M, Fault> {
+    M::decode(bytes).map_err(|_| Fault::Garbled)
+}
+
 pub fn masked(text: String) -> String {
     if text.is_empty() { text } else { mask::credentials(&text).into_owned() }
 }

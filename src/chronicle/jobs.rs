@@ -6,8 +6,7 @@ use serde::Serialize;
 use strum::{Display, EnumString, FromRepr, VariantNames};
 use uuid::Uuid;
 
-use super::connection::Fault;
-use super::convert::{guid, masked, time};
+use super::convert::{decoded, guid, masked, time};
 use super::wire::{self, rpc};
 use super::{Chronicle, Exception, Namespace};
 use crate::base::Result;
@@ -155,12 +154,17 @@ impl Job {
 impl Namespace<'_> {
     /// Every job of the namespace. Chronicle has no way to ask for fewer.
     pub async fn jobs(&self) -> Result<Vec<Job>> {
-        self.read(&rpc::ENCODED_JOBS, self.request()).await?.data.into_iter().map(Job::decode).collect()
+        let encoded = self.read(&rpc::ENCODED_JOBS, self.request()).await?.data;
+        let mut jobs = Vec::with_capacity(encoded.len());
+        for job in encoded {
+            jobs.push(Job::decode(job)?);
+        }
+        Ok(jobs)
     }
 
     pub async fn job(&self, id: Uuid) -> Result<Option<Job>> {
         for encoded in self.read(&rpc::ENCODED_JOBS, self.request()).await?.data {
-            if guid(wire::JobId::decode(&*encoded).map_err(|_| Fault::Garbled)?.id) == id {
+            if guid(decoded::<wire::JobId>(&*encoded)?.id) == id {
                 return Job::decode(encoded).map(Some);
             }
         }
@@ -193,7 +197,7 @@ impl Job {
     }
 
     fn decode(encoded: Bytes) -> Result<Self> {
-        let job = wire::JobOutline::decode(&*encoded).map_err(|_| Fault::Garbled)?;
+        let job: wire::JobOutline = decoded(&*encoded)?;
         let progress = job.progress.unwrap_or_default();
         Ok(Self {
             id: guid(job.id),

@@ -38,6 +38,20 @@ pub struct Encoded {
     pub data: Vec<Bytes>,
 }
 
+/// The same for a list.
+#[derive(Clone, PartialEq, Message)]
+pub struct EncodedList {
+    #[prost(bytes = "bytes", repeated, tag = "1")]
+    pub items: Vec<Bytes>,
+}
+
+/// Only the id of an encoded item, to find one among many without decoding the rest.
+#[derive(Clone, PartialEq, Message)]
+pub struct Identified {
+    #[prost(bytes = "bytes", tag = "1")]
+    pub id: Bytes,
+}
+
 impl From<Uuid> for Guid {
     fn from(id: Uuid) -> Self {
         let bits = u128::from_le_bytes(id.to_bytes_le());

@@ -3,7 +3,7 @@
 mod encodings;
 pub mod rpc;
 
-pub use encodings::{Encoded, List, NO_POSITION, Query, position};
+pub use encodings::{Encoded, EncodedList, Identified, List, NO_POSITION, Query, position};
 pub use generated::chronicle::*;
 
 mod generated {

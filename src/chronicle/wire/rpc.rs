@@ -28,6 +28,8 @@ rpcs! { verdict: false;
     VERSION = "Host.Server/GetVersionInfo" (Empty) -> VersionInfo;
     DESCRIPTOR_SET = "Clients.ConnectionService/GetDescriptorSet" (Empty) -> DescriptorSet;
     OBSERVERS = "Observation.Observers/GetObservers" (Scope) -> List<Observer>;
+    OBSERVER_OUTLINES = "Observation.Observers/GetObservers" (Scope) -> List<ObserverOutline>;
+    ENCODED_OBSERVERS = "Observation.Observers/GetObservers" (Scope) -> EncodedList;
     OBSERVER = "Observation.Observers/GetObserverInformation" (ObserverRef) -> Observer;
     OBSERVER_CLIENTS = "Observation.Observers/GetConnectedClientsForObserver" (ObserverRef) -> List<Client>;
     REPLAY = "Observation.Observers/Replay" (ObserverRef) -> ReplayReply;

@@ -106,15 +106,14 @@ impl Read for ExplainFailedPartition {
         let id = guid("failedPartitionId", &self.failed_partition_id)?;
         let preceding = self.preceding_count.unwrap_or(DEFAULT_PRECEDING).min(MAX_PRECEDING);
         let place = self.place.open(call).await?;
-        let (failures, observers) = tokio::try_join!(place.failed_partitions(None), place.observers())?;
+        let failures = place.failed_partitions(None).await?;
         let unknown = || {
             Failure::not_found(
                 "No failed partition has this id here. It may have recovered; call list_failed_partitions.",
             )
         };
         let failure = failures.into_iter().find(|failure| failure.id == id).ok_or_else(unknown)?;
-        let own =
-            observers.into_iter().find(|observer| observer.id == failure.observer_id).map(|it| it.event_sequence_id);
+        let own = place.observers_named(&failure.observer_id).await?.pop().map(|observer| observer.event_sequence_id);
         let sequence = match (own, given(&self.event_sequence_id)) {
             (Some(own), Some(named)) if own != named => {
                 return Err(Failure::invalid_argument(format!(

@@ -56,15 +56,14 @@ impl Change for ReplayPartition {
     const NAME: &str = "replay_partition";
     const TOOLSETS: &[Toolset] = TOOLSETS;
     const DESTRUCTIVE: bool = true;
-    /// The observer, and the partition replays that were there before.
-    type State = (Observer, HashSet<Uuid>);
+    type State = Observer;
 
     fn claim(&self, call: &Call) -> Result<Claim> {
         filled("partition", &self.partition)?;
         self.place.claim(call, filled("observerId", &self.observer_id)?)
     }
 
-    async fn plan(&self, call: &Call<'_>, _: &Claim) -> Result<Plan<Self::State>> {
+    async fn plan(&self, call: &Call<'_>, _: &Claim) -> Result<Plan<Observer>> {
         let Self { observer_id, partition, .. } = self;
         let place = self.place.open(call).await?;
         let observer = place.observer_details(place.observer(observer_id).await?).await?;
@@ -76,8 +75,7 @@ impl Change for ReplayPartition {
             event_types: observer.event_type_ids(),
             event_source_id: Some(partition.clone()),
         };
-        let (tail, earlier) = tokio::try_join!(place.tail(&its_events), partition_replays(&place))?;
-        if tail.is_none() {
+        if place.tail(&its_events).await?.is_none() {
             let advice = "The partition is an event source id; get_events shows them.";
             return Err(Failure::not_found(format!(
                 "This partition has no event that {observer_id} handles. {advice}"
@@ -90,13 +88,13 @@ impl Change for ReplayPartition {
             _ => "Every side effect of these events is repeated.",
         };
         let effect = format!("Has {observer_id} handle every event of {partition} again.");
-        let state = (observer.clone(), earlier.into_iter().map(|job| job.job_id).collect());
-        Ok(Plan::new(effect, &State::from(&observer), state).warning([warning]))
+        Ok(Plan::new(effect, &State::from(&observer), observer.clone()).warning([warning]))
     }
 
-    async fn apply(&self, call: &Call<'_>, permit: Permit, (observer, earlier): Self::State) -> Result<Report> {
+    async fn apply(&self, call: &Call<'_>, permit: Permit, observer: Observer) -> Result<Report> {
         let chronicle = call.chronicle()?;
         let place = chronicle.open(permit.scope()).await?;
+        let earlier: HashSet<_> = partition_replays(&place).await?.iter().map(|job| job.job_id).collect();
         chronicle.replay_partition(permit.target()?, &observer, &self.partition).await?;
         let new_job =
             async || Ok(partition_replays(&place).await?.into_iter().find(|job| !earlier.contains(&job.job_id)));

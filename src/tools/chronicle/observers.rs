@@ -11,7 +11,7 @@ use super::{Place, TOOLSETS};
 use crate::base::clock::Timestamp;
 use crate::base::page::{Page, Paging};
 use crate::base::{Result, Scope, names};
-use crate::chronicle::{Client, Observer, ObserverKind, ObserverOwner, RunningState};
+use crate::chronicle::{Client, ObserverKind, ObserverOutline, ObserverOwner, RunningState};
 use crate::tools::{Call, Read, Toolset};
 
 /// Lists the observers (projections, reducers, reactors) with their state and position in one namespace. Unknown means
@@ -74,12 +74,12 @@ impl Read for ListObservers {
         let kind: KindFilter = names::choice("type", given(&self.kind).unwrap_or("all"))?;
         let states: Vec<RunningState> =
             names::choices("runningState", self.running_state.as_deref().unwrap_or_default())?;
-        let mut observers = self.place.open(call).await?.observers().await?;
+        let mut observers = self.place.open(call).await?.observer_outlines().await?;
         observers.retain(|observer| kind.admits(observer.kind));
         let counts_by_state = counts(observers.iter().map(|observer| observer.state));
         observers.retain(|observer| states.is_empty() || states.contains(&observer.state));
-        let key = |it: &&Observer| (it.is_system(), it.id.clone(), it.event_sequence_id.clone());
-        Ok(Observers { counts_by_state, page: Page::of(&observers, key, Row::from, &self.paging, call.bound())? })
+        let key = |it: &ObserverOutline| (it.is_system(), it.id.clone(), it.event_sequence_id.clone());
+        Ok(Observers { counts_by_state, page: Page::of(observers, key, Row::from, &self.paging, call.bound())? })
     }
 }
 
@@ -127,7 +127,7 @@ impl Read for GetObserver {
         let (observer, clients) =
             tokio::try_join!(place.observer_details(listed.clone()), place.observer_clients(&listed))?;
         Ok(Details {
-            row: Row::from(&observer),
+            row: Row::from(observer.outline()),
             owner: observer.owner,
             is_subscribed: observer.is_subscribed,
             is_replayable: observer.is_replayable,
@@ -152,12 +152,12 @@ struct Row {
     last_handled_event_sequence_number: Option<u64>,
 }
 
-impl From<&Observer> for Row {
-    fn from(observer: &Observer) -> Self {
+impl From<ObserverOutline> for Row {
+    fn from(observer: ObserverOutline) -> Self {
         Self {
-            id: observer.id.clone(),
+            id: observer.id,
             kind: observer.kind,
-            event_sequence_id: observer.event_sequence_id.clone(),
+            event_sequence_id: observer.event_sequence_id,
             running_state: observer.state,
             is_quarantined: observer.state == RunningState::Quarantined,
             next_event_sequence_number: observer.next,
