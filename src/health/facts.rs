@@ -8,10 +8,9 @@ use super::{Coverage, Finding, Shard};
 use crate::base::clock::Timestamp;
 
 /// The kind of system behind a service, which decides what a repair is called.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Backend {
-    #[default]
     Chronicle,
     /// Marten, Wolverine or both.
     #[serde(rename = "martenWolverine")]
@@ -131,7 +130,7 @@ pub struct Job {
     pub age: Option<Duration>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum JobKind {
     Replay,
     CatchUp,
@@ -139,7 +138,7 @@ pub enum JobKind {
     Other,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum JobState {
     #[default]
     Running,

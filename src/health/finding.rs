@@ -3,17 +3,17 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 use super::{Cause, Place};
+use crate::base::clock::describe_span;
 
 /// What has waited or been silent for this long is stuck, and no longer just busy.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Ordered worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Status {
     Unhealthy,
@@ -100,15 +100,8 @@ impl Finding {
     }
 }
 
-/// A duration as a person would say it.
 pub(super) fn spoken(duration: Duration) -> String {
-    match duration.as_secs() {
-        0 => format!("{} ms", duration.as_millis()),
-        seconds @ ..120 => format!("{seconds} s"),
-        seconds @ ..7_200 => format!("{} min", seconds / 60),
-        seconds @ ..172_800 => format!("{} h", seconds / 3_600),
-        seconds => format!("{} days", seconds / 86_400),
-    }
+    if duration.as_secs() == 0 { format!("{}ms", duration.as_millis()) } else { describe_span(duration) }
 }
 
 /// A number and its noun, such as `1 event` or `at least 2 events`.

@@ -22,7 +22,7 @@ pub struct Shard {
     /// How many sequence numbers it is behind. None if that cannot be measured.
     pub gap: Option<u64>,
     pub movement: Movement,
-    /// The age of the first event that it has not handled. Needed only if there is a gap.
+    /// The age of the first event that it has not handled, or at least of one. Needed only if there is a gap.
     pub waiting_for: Option<Duration>,
     /// The error that halted it.
     pub halt: Option<Box<Halt>>,

@@ -48,8 +48,9 @@ impl Shard {
         matches!(self.movement, Movement::LastMoved(ago) if ago < PATIENCE)
     }
 
+    /// Having seen it behind, at this position, that long ago shows this as well as an event's age does.
     fn has_waited_long(&self) -> bool {
-        self.waiting_for.is_some_and(|waited| waited >= PATIENCE)
+        self.waiting_for >= Some(PATIENCE) || matches!(self.movement, Movement::NoneSeenFor(watched) if watched >= PATIENCE)
     }
 
     /// It should be running, has events that are not known to be new, and has not been seen to move.
@@ -57,7 +58,7 @@ impl Shard {
         matches!(self.state, ShardState::Running | ShardState::Unknown)
             && self.is_behind()
             && !self.is_moving()
-            && self.waiting_for.is_none_or(|waited| waited >= PATIENCE)
+            && (self.waiting_for.is_none() || self.has_waited_long())
     }
 
     fn finding(&self, severity: Status, condition: Condition, evidence: String) -> Finding {
@@ -199,9 +200,7 @@ fn lagging(shard: &Shard, jobs: &[&Job]) -> Option<Finding> {
         Movement::NoneSeenFor(watched) => (watched, format!("It did not move while watched for {}.", spoken(watched))),
         Movement::Unknown => (Duration::ZERO, "It has not been seen to move.".to_owned()),
     };
-    let is_certain =
-        still_for >= PATIENCE && (shard.has_waited_long() || matches!(shard.movement, Movement::NoneSeenFor(_)));
-    let severity = if is_certain { Status::Unhealthy } else { Status::Degraded };
+    let severity = if still_for >= PATIENCE && shard.has_waited_long() { Status::Unhealthy } else { Status::Degraded };
     Some(shard.finding(severity, Condition::Stalled, format!("{reason} {distance}")))
 }
 

@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use super::{Movement, PATIENCE, Place, Shard};
 
+/// How long a shard with old events before it is watched, before it is said not to move.
+const LEAST_WATCH: Duration = Duration::from_millis(250);
 /// A shard that nobody has looked at for this long is forgotten.
 const MEMORY: Duration = Duration::from_secs(3_600);
 
@@ -26,11 +28,13 @@ struct Sighting {
 
 impl Watch {
     /// Notes the positions of those that are behind, and adds to their `movement` what earlier looks showed.
-    pub fn observe(&mut self, service: &str, shards: &mut [Shard], now: Instant) {
+    /// If one that looks stalled has hardly been watched, gives the time after which to look again.
+    pub fn observe(&mut self, service: &str, shards: &mut [Shard], now: Instant) -> Option<Duration> {
         if self.tidied.is_none_or(|tidied| now.duration_since(tidied) >= PATIENCE) {
             self.sightings.retain(|_, sighting| now.duration_since(sighting.last) < MEMORY);
             self.tidied = Some(now);
         }
+        let mut pause = None;
         for shard in shards.iter_mut().filter(|shard| shard.is_behind()) {
             let fresh = |elsewhere| Sighting { position: shard.position, since: now, elsewhere, last: now };
             let key = (service.to_owned(), shard.place.clone(), shard.name.clone());
@@ -45,6 +49,10 @@ impl Watch {
                 (_, recorded @ Movement::LastMoved(_)) => recorded,
                 _ => Movement::NoneSeenFor(now.duration_since(sighting.since)),
             };
+            if shard.looks_stalled() {
+                pause = pause.max(LEAST_WATCH.checked_sub(now.duration_since(sighting.since)));
+            }
         }
+        pause
     }
 }

@@ -4,6 +4,7 @@ use std::cmp::{Ordering, Reverse};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::chronicle::{Inspection, inspect_observer, last_failed};
@@ -23,6 +24,7 @@ use crate::tools::{Call, Read, Toolset};
 const MOST_ROWS: usize = 5;
 const ATTEMPT_BYTES: usize = 4_000;
 const LONGEST_CAUSE: usize = 500;
+const UNSEEN: (&str, &str) = ("unknown", "unverified");
 
 /// Says whether one observer is well, and why not. `health` is the verdict, and `findings` have the evidence, the
 /// cause and the repair. Lag is measured against the last event of the observer's own types on its own sequence. Also
@@ -49,14 +51,20 @@ pub struct ObserverDiagnosis {
     status: &'static str,
     #[serde(flatten)]
     diagnosis: Diagnosis,
+    observer_status: &'static str,
     observer: Recorded,
+    /// Whether a second look showed the same position.
+    freshness: &'static str,
     progress: &'static str,
     tail_status: &'static str,
     /// Of all event types, so an observer that is before it need not be behind.
     sequence_tail: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tail_reason: Option<&'static str>,
     position_relative_to_tail: &'static str,
     failures: Rows<FailureRow>,
     jobs: Rows<JobRow>,
+    recommendations: Value,
 }
 
 #[derive(Serialize)]
@@ -137,15 +145,19 @@ impl Read for DiagnoseObserver {
         let scope = namespace.scope();
         let may_quote = call.may(Capability::DeadLetters, &scope);
         let service = Examined { name: scope.store.clone(), backend: Backend::Chronicle, facts, failure: None };
+        let (progress, freshness) = service.facts.shards.first().map_or(UNSEEN, movement);
         Ok(ObserverDiagnosis {
             scope,
             observer_id: self.observer_id,
             event_sequence_id: observer.event_sequence_id.clone(),
             status: if service.facts.coverage.is_partial() { "partial" } else { "observed" },
             diagnosis: Diagnosis::of(&service, |_| true, call),
-            progress: service.facts.shards.first().map_or("unknown", progress),
+            observer_status: availability(true),
+            freshness,
+            progress,
             tail_status: availability(sequence_tail.is_some()),
             sequence_tail: sequence_tail.flatten(),
+            tail_reason: sequence_tail.map_or(Some("rpc_failed"), |tail| tail.is_none().then_some("no_tail")),
             position_relative_to_tail: match observer
                 .last_handled
                 .zip(sequence_tail.flatten())
@@ -159,16 +171,19 @@ impl Read for DiagnoseObserver {
             observer: observer.into(),
             failures: Rows::of(failures, |failure| FailureRow::new(failure, may_quote, call)),
             jobs: Rows::of(jobs, JobRow::from),
+            // A recommendation does not say which observer it is about.
+            recommendations: json!({ "status": "unknown", "reason": "no_typed_observer_target" }),
         })
     }
 }
 
-fn progress(shard: &Shard) -> &'static str {
+/// Its `progress` and `freshness`.
+fn movement(shard: &Shard) -> (&'static str, &'static str) {
     match (shard.gap, shard.movement) {
-        (Some(0), _) => "caught_up",
-        _ if shard.is_moving() => "advancing",
-        (_, Movement::NoneSeenFor(watched)) if !watched.is_zero() => "not_advancing",
-        _ => "unknown",
+        _ if shard.is_moving() => ("advancing", "changed"),
+        (Some(0), _) => ("caught_up", "unverified"),
+        (_, Movement::NoneSeenFor(watched)) if !watched.is_zero() => ("not_advancing", "unchanged"),
+        _ => UNSEEN,
     }
 }
 

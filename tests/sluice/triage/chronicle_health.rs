@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use sluice::chronicle::wire::{self, JobStatus, RunningState};
-use sluice::demo::chronicle::{EVENT_LOG, Event, Fault, Release, ago, job, shop};
+use sluice::demo::chronicle::{EVENT_LOG, Event, Fault, Release, ago, job, observer, shop};
 
 use super::{Scene, column, follow, in_europe, the};
 use crate::support::eventually;
@@ -111,6 +111,23 @@ fn an_event_that_has_just_arrived_is_no_fault() {
 }
 
 #[test]
+fn a_new_event_for_hundreds_of_observers_is_no_fault_and_costs_few_calls() {
+    Scene::on_both(shop::calm, json!({}), |scene| {
+        for number in 0..300 {
+            let partner = observer(&format!("Partner{number}"), wire::ObserverKind::Reactor, &[shop::CHARGED, shop::REFUNDED]);
+            scene.chronicle.world().store(shop::STORE).observers.push(partner.clone());
+            scene.edit(|europe| _ = europe.run(partner));
+        }
+        scene.edit(|europe| _ = europe.sequence(EVENT_LOG).append(Event::new(shop::CHARGED, "purchase-1", "{}")));
+        let health = scene.call("get_service_health", in_europe(json!({})));
+        assert_eq!(health.body()["status"], "healthy", "{}", health.text);
+        assert!(health.json["shardsByStatus"]["Following"].as_u64() >= Some(300));
+        let calls = scene.chronicle.take_calls().len();
+        assert!(calls < 100, "{calls} calls");
+    });
+}
+
+#[test]
 fn a_job_that_runs_although_complete_is_named_in_the_diagnosis() {
     Scene::on_both(shop::calm, json!({}), |scene| {
         scene.edit(|europe| {
@@ -147,6 +164,16 @@ fn chronicles_own_observer_counts_once_it_has_failed() {
         scene.chronicle.world().namespace("System", "Default").fail(shop::id(9), &own, "x", 0, &["Out of disk"]);
         scene.call("summarize_cluster_health", json!({})).says(&own).says("Out of disk").says("unhealthy");
     });
+}
+
+#[test]
+fn the_system_store_may_refuse_us_but_its_silence_counts() {
+    let mut scene = Scene::new(Release::V19, shop::calm(), json!({}));
+    for (code, status) in [(tonic::Code::PermissionDenied, "healthy"), (tonic::Code::Internal, "unknown")] {
+        scene.chronicle.intercept(move |call| (call.decode::<wire::Store>().event_store == "System").then_some(Fault::Status(code)));
+        assert_eq!(scene.call("summarize_cluster_health", json!({})).body()["status"], status);
+        scene.chronicle.mend();
+    }
 }
 
 #[test]

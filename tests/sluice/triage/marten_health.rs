@@ -109,6 +109,21 @@ fn a_shard_far_behind_is_catching_up_while_it_moves_and_stalled_when_it_does_not
 }
 
 #[test]
+fn a_shard_that_moves_without_recording_when_is_seen_to_move() {
+    // As before Marten 9.17. The view puts it one further for each millisecond, so no timing is involved.
+    let mut ferries = Ferries::after(
+        "select fixture.events(900000, 900000);
+         alter table events.mt_event_progression rename to recorded;
+         create view events.mt_event_progression as
+         select name, case name when 'Manifest:All' then 100 + (1000 * extract(epoch from now() - last_updated))::bigint
+                      else 900000 end as last_seq_id,
+                case name when 'Manifest:All' then now() - interval '1 day' else now() end as last_updated
+         from events.recorded",
+    );
+    ferries.findings("degraded", &["CatchingUp"]);
+}
+
+#[test]
 fn a_shard_with_no_lag_but_skipped_events_is_not_healthy() {
     let mut ferries = Ferries::after("select fixture.skipped('Takings', 41)");
     ferries.findings("degraded", &["SkippedEvents"]);

@@ -70,6 +70,11 @@ fn a_stall_is_unhealthy_only_once_it_has_lasted() {
 }
 
 #[test]
+fn new_events_do_not_excuse_a_shard_that_was_seen_to_stand_still() {
+    assert_eq!(found(&with(behind(3, SECOND, Movement::NoneSeenFor(HOUR)))), [(Status::Unhealthy, Condition::Stalled)]);
+}
+
+#[test]
 fn a_gap_is_counted_in_sequence_numbers_and_says_so() {
     assert!(evidence(&with(behind(33, HOUR, Movement::LastMoved(HOUR)))).contains("33 sequence numbers behind"));
 }

@@ -1,23 +1,17 @@
 //! Reads the facts of a Chronicle store. It never asks for one observer's details, since that can start the observer.
 
 use std::collections::{HashMap, HashSet};
-use std::time::Duration;
 
 use futures_util::FutureExt;
-use futures_util::future::{OptionFuture, join_all};
+use futures_util::future::OptionFuture;
 
 use super::marks::{self, Tails};
 use super::{ask_each, namespaces, translate};
 use crate::base::names::not_found;
 use crate::base::{Failure, Result};
 use crate::chronicle::{FailedPartition, Job, Namespace, Observer, RunningState, Store};
-use crate::health::{Coverage, Facts, Movement, Place, Shard, ShardState};
+use crate::health::{Coverage, Facts, Place, Shard, ShardState};
 use crate::tools::triage::survey::{Focus, silence, watch};
-
-/// How long an observer with old events before it is watched, before it is said not to move.
-const LEAST_WATCH: Duration = Duration::from_millis(250);
-/// In one namespace, the age of the waiting events is read for this many observers, the furthest behind.
-const MOST_AGES: usize = 16;
 
 /// One observer, and all that was read about it. What could not be read is None.
 pub struct Inspection {
@@ -127,29 +121,16 @@ async fn shards(
         translate::shard(&place, observer, tails.mark(observer), failures)
     };
     let mut shards: Vec<Shard> = observers.iter().map(translate).collect();
-    let mut behind: Vec<_> = shards.iter_mut().zip(observers).filter(|(shard, _)| shard.is_behind()).collect();
-    behind.sort_by_key(|(shard, _)| std::cmp::Reverse(shard.gap));
-    let mut aged = Vec::new();
-    for (shard, observer) in behind.into_iter().take(MOST_AGES) {
-        aged.push(async move {
-            shard.waiting_for = marks::waiting_for(namespace, observer, shard.mark.unwrap_or(0)).await;
-        });
-    }
-    join_all(aged).await;
+    marks::add_ages(namespace, observers, &mut shards).await;
     shards
 }
 
 /// Chronicle does not record when an observer moved, so one that looks stalled is listed again a moment later.
 async fn watch_movement(namespaces: &[Namespace<'_>], shards: &mut [Shard]) {
     let Some(store) = namespaces.first().map(|namespace| namespace.store().name()) else { return };
-    watch(store, shards);
-    let still_to_watch = |shard: &Shard| match shard.movement {
-        Movement::NoneSeenFor(watched) if shard.looks_stalled() => LEAST_WATCH.checked_sub(watched),
-        _ => None,
-    };
-    let Some(pause) = shards.iter().filter_map(still_to_watch).max() else { return };
+    let Some(pause) = watch(store, shards) else { return };
     let mut suspects = HashMap::<String, HashMap<String, &mut Shard>>::new();
-    for shard in shards.iter_mut().filter(|shard| still_to_watch(shard).is_some()) {
+    for shard in shards.iter_mut().filter(|shard| shard.looks_stalled()) {
         let namespace = shard.place.tenant_id.clone().unwrap_or_default();
         suspects.entry(namespace).or_default().insert(shard.name.clone(), shard);
     }
@@ -167,6 +148,8 @@ async fn watch_movement(namespaces: &[Namespace<'_>], shards: &mut [Shard]) {
     };
     // Without a second look the first stands, and says how short it was.
     if ask_each(&namespaces, |namespace| namespace.observers().boxed(), update).await.is_ok() {
-        seen_again.into_iter().for_each(|shard| watch(store, std::slice::from_mut(shard)));
+        for shard in seen_again {
+ watch(store, std::slice::from_mut(shard));
+}
     }
 }

@@ -1,17 +1,22 @@
 //! How far each observer should be. Chronicle does not say: it is the tail of the observer's own event types.
 
-use std::collections::{BTreeSet, HashMap};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 
 use crate::base::Result;
 use crate::base::clock::Timestamp;
 use crate::chronicle::{EventFilter, EventRange, Namespace, Observer};
+use crate::health::Shard;
 
 const TAILS_AT_ONCE: usize = 8;
 /// How far past an observer's position to look for the first event that waits for it.
 const SEARCHED_POSITIONS: u64 = 512;
+const MOST_FIRST_EVENTS: usize = 16;
+const MOST_LAST_EVENTS: usize = 64;
 
 /// A sequence, and event types of which none means all.
 type Question<'a> = (&'a str, Vec<&'a str>);
@@ -77,16 +82,37 @@ fn own_types(observer: &Observer) -> Question<'_> {
     (&observer.event_sequence_id, types)
 }
 
-/// The age of the first event that waits for the observer, or else of the last, which is at `mark`.
-pub async fn waiting_for(namespace: &Namespace<'_>, observer: &Observer, mark: u64) -> Option<Duration> {
-    let filter =
-        EventFilter { event_types: observer.event_type_ids(), ..EventFilter::all(&observer.event_sequence_id) };
-    let next = observer.last_handled.map_or(0, |position| position.saturating_add(1));
-    for (from, to) in [(next, next.saturating_add(SEARCHED_POSITIONS)), (mark, mark)] {
-        let page = namespace.events(&filter, EventRange { from, to: Some(to), ..EventRange::oldest(1) }).await;
-        if let Some(event) = page.unwrap_or_default().events.first() {
-            return event.occurred.map(|occurred| Timestamp::now().since(occurred));
-        }
+/// Fills in how long events have waited for those shards that are behind. There is one shard for each observer.
+///
+/// Those furthest behind get the age of their first event. For the rest, which on a busy store are most observers, the
+/// event at their mark will do, and many share it.
+pub async fn add_ages(namespace: &Namespace<'_>, observers: &[Observer], shards: &mut [Shard]) {
+    let mut behind: Vec<_> = observers.iter().zip(shards).filter(|(_, shard)| shard.is_behind()).collect();
+    behind.sort_by_key(|(_, shard)| Reverse(shard.gap));
+    let mut firsts = Vec::new();
+    for (observer, _) in behind.iter().take(MOST_FIRST_EVENTS) {
+        let filter = EventFilter { event_types: observer.event_type_ids(), ..EventFilter::all(&observer.event_sequence_id) };
+        let next = observer.last_handled.map_or(0, |position| position.saturating_add(1));
+        firsts.push(age_of_first(namespace, filter, next, next.saturating_add(SEARCHED_POSITIONS)));
     }
-    None
+    for (age, (_, shard)) in join_all(firsts).await.into_iter().zip(&mut behind) {
+        shard.waiting_for = age;
+    }
+    let mut by_mark = BTreeMap::<(u64, &str), Vec<&mut Shard>>::new();
+    for (observer, shard) in behind.into_iter().filter(|(_, shard)| shard.waiting_for.is_none()) {
+        by_mark.entry((shard.mark.unwrap_or(0), &observer.event_sequence_id)).or_default().push(shard);
+    }
+    let mut lasts = Vec::new();
+    for (mark, sequence) in by_mark.keys().take(MOST_LAST_EVENTS) {
+        lasts.push(age_of_first(namespace, EventFilter::all(sequence), *mark, *mark));
+    }
+    for (age, sharing) in join_all(lasts).await.into_iter().zip(by_mark.into_values()) {
+        sharing.into_iter().for_each(|shard| shard.waiting_for = age);
+    }
+}
+
+/// An age only sharpens a verdict, so one that cannot be read is left unknown.
+async fn age_of_first(namespace: &Namespace<'_>, filter: EventFilter, from: u64, to: u64) -> Option<Duration> {
+    let page = namespace.events(&filter, EventRange { from, to: Some(to), ..EventRange::oldest(1) }).await.ok()?;
+    Some(Timestamp::now().since(page.events.first()?.occurred?))
 }
