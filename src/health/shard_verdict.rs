@@ -50,7 +50,8 @@ impl Shard {
 
     /// Having seen it behind, at this position, that long ago shows this as well as an event's age does.
     fn has_waited_long(&self) -> bool {
-        self.waiting_for >= Some(PATIENCE) || matches!(self.movement, Movement::NoneSeenFor(watched) if watched >= PATIENCE)
+        self.waiting_for >= Some(PATIENCE)
+            || matches!(self.movement, Movement::NoneSeenFor(watched) if watched >= PATIENCE)
     }
 
     /// It should be running, has events that are not known to be new, and has not been seen to move.

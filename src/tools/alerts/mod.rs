@@ -7,7 +7,6 @@ mod reading;
 use super::Tool;
 use super::triage::survey::{self, CHRONICLE_SERVER, Examined, Focus};
 use crate::base::{Failure, Result, Scope};
-use crate::health::Place;
 use crate::tools::Backends;
 use crate::tools::triage::finding::{self, Located};
 use crate::tools::triage::is_chronicles;
@@ -33,8 +32,8 @@ fn scope_of(alert_id: &str) -> Result<Scope> {
 async fn survey_for(backends: &Backends, alert_id: &str) -> Result<Vec<Examined>> {
     let scope = scope_of(alert_id)?;
     // Only in Chronicle is a tenant's view a part of the whole: elsewhere it also narrows what tenants share.
-    let tenant_id = scope.tenant().filter(|_| is_chronicles(backends, &scope.store)).map(str::to_owned);
-    let focus = Focus { with_incidents: true, ..Focus::on(Place { tenant_id, ..Place::default() }) };
+    let tenant_id = scope.tenant().filter(|_| is_chronicles(backends, &scope.store));
+    let focus = Focus { with_incidents: true, ..Focus::on_tenant(tenant_id) };
     survey::survey(backends, Some(scope.store.as_str()).filter(|name| *name != CHRONICLE_SERVER), &focus).await
 }
 

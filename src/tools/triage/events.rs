@@ -35,12 +35,19 @@ pub struct QueryEvents {
     event_type_names: Option<Vec<String>>,
     /// Tag names and their values. Every one must match.
     tags: Option<serde_json::Map<String, Value>>,
+    /// The lowest sequence number.
     sequence_floor: Option<u64>,
+    /// The highest sequence number.
     sequence_ceiling: Option<u64>,
+    /// Marten: the earliest time.
     timestamp_from: Option<Timestamp>,
+    /// Marten: the latest time.
     timestamp_to: Option<Timestamp>,
+    /// Marten, if the store records it.
     correlation_id: Option<String>,
+    /// Marten, if the store records it.
     causation_id: Option<String>,
+    /// Marten, if the store records it.
     user_name: Option<String>,
     /// False leaves out the payloads.
     include_data: Option<bool>,

@@ -10,7 +10,7 @@ use super::survey::{self, Focus};
 use super::{EVERY_BACKEND, Listing, Selection, shards};
 use crate::base::page::{Page, Paging};
 use crate::base::{Json, Result, Scope};
-use crate::health::{Backend, Coverage, Place, Status, judge};
+use crate::health::{Backend, Coverage, Status, judge};
 use crate::tools::{Call, Read, Toolset};
 
 /// A summary stays under 4 KB.
@@ -172,7 +172,7 @@ impl Read for GetServiceHealth {
     }
 
     async fn run(self, call: &Call<'_>) -> Result<ServiceHealth> {
-        let focus = Focus::on(Place { tenant_id: self.tenant_id, ..Place::default() });
+        let focus = Focus::on_tenant(self.tenant_id.as_deref());
         let service = survey::examine(call, &self.service_name, &focus).await?;
         let all = finding::of_all(std::slice::from_ref(&service));
         Ok(ServiceHealth {

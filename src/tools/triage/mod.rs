@@ -23,7 +23,7 @@ use super::{Call, Tool, Toolset};
 use crate::base::Scope;
 use crate::base::bound::Bound;
 use crate::base::page::Page;
-use crate::health::{Coverage, Place};
+use crate::health::Coverage;
 use survey::Focus;
 
 pub(super) const EVERY_BACKEND: &[Toolset] = &[Toolset::Chronicle, Toolset::Services, Toolset::Fleet, Toolset::Triage];
@@ -67,7 +67,7 @@ impl Selection {
     }
 
     pub fn focus(&self) -> Focus {
-        Focus::on(Place { tenant_id: self.tenant_id.clone(), ..Place::default() })
+        Focus::on_tenant(self.tenant_id.as_deref())
     }
 }
 

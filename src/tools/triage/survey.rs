@@ -1,15 +1,15 @@
 //! Gathers the facts of one service or of all, at once, and keeps the silence of one from hiding the others.
 
 use std::sync::LazyLock;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
 use super::chronicle;
 use super::service::{self, Service};
-use crate::base::{Code, Failure, Result};
-use crate::critter::Aspect;
+use crate::base::{Code, Failure, Result, Scope};
+use crate::critter::{self, Aspect};
 use crate::health::{Backend, Coverage, Facts, Place, Shard, Silent, Status, Watch, judge};
 use crate::tools::Backends;
 
@@ -36,6 +36,10 @@ impl Focus {
     pub fn on(place: Place) -> Self {
         Self { place, ..Self::default() }
     }
+
+    pub fn on_tenant(tenant_id: Option<&str>) -> Self {
+        Self::on(tenant_id.filter(|tenant| *tenant != Scope::ALL).map(Place::tenant).unwrap_or_default())
+    }
 }
 
 pub struct Examined {
@@ -53,9 +57,10 @@ impl Examined {
         Self { name: name.to_owned(), backend, facts, failure }
     }
 
-    /// Chronicle's own store counts only once something in it has failed.
+    /// Chronicle's own store counts only if something is wrong with it. Recent versions show it only to administrators.
     fn is_quiet_plumbing(&self) -> bool {
-        self.backend == Backend::Chronicle && self.name == SYSTEM_STORE && judge(&self.facts).status > Status::Degraded
+        let is_denied = self.failure.as_ref().is_some_and(|failure| failure.code().is_denial());
+        self.name == SYSTEM_STORE && (is_denied || judge(&self.facts).status == Status::Healthy)
     }
 }
 
@@ -102,9 +107,9 @@ async fn everything(backends: &Backends, focus: &Focus) -> Vec<Examined> {
     let is_wanted = |service: &Service| !focus.without_fleet || service.backend() != Backend::Fleet;
     let others = join_all(service::configured(backends).filter(is_wanted).map(|service| look_at(service, focus)));
     let (mut services, others) = tokio::join!(stores, others);
-    // If no other store answers either, its silence is all that there is to say.
-    let is_alone = services.len() == 1;
-    services.retain(|service| !service.is_quiet_plumbing() || (is_alone && service.failure.is_some()));
+    if services.len() > 1 {
+        services.retain(|store| !store.is_quiet_plumbing());
+    }
     services.extend(others);
     services
 }
@@ -112,19 +117,29 @@ async fn everything(backends: &Backends, focus: &Focus) -> Vec<Examined> {
 async fn look_at(service: Service<'_>, focus: &Focus) -> Examined {
     let facts = match &service {
         Service::Chronicle(store) => chronicle::facts(store, focus).await,
-        Service::Critter(service) => service.facts(&focus.place, focus.aspect).await.map(|mut facts| {
-            watch(service.name(), &mut facts.shards);
-            facts
-        }),
+        Service::Critter(service) => watched_facts(service, focus).await,
         Service::Fleet(_) if focus.without_fleet => Err(service::fleet_has_no("projections or messages")),
         Service::Fleet(fleet) => fleet.facts(focus.place.tenant_id.as_deref()).await,
     };
     Examined::new(service.name(), service.backend(), facts)
 }
 
-/// Adds to the shards what earlier calls of this process saw of their movement.
-pub fn watch(service_name: &str, shards: &mut [Shard]) {
-    WATCH.lock().observe(service_name, shards, Instant::now());
+/// Older Marten does not record when a shard last moved, so one that looks stalled is read again a moment later.
+async fn watched_facts(service: &critter::Service, focus: &Focus) -> Result<Facts> {
+    let mut facts = service.facts(&focus.place, focus.aspect).await?;
+    let Some(pause) = watch(service.name(), &mut facts.shards) else { return Ok(facts) };
+    tokio::time::sleep(pause).await;
+    let again = service.facts(&focus.place, Aspect::Projections).await;
+    if let Some(mut again) = again.ok().filter(|again| again.shards.len() == facts.shards.len()) {
+        watch(service.name(), &mut again.shards);
+        (facts.shards, facts.marks) = (again.shards, again.marks);
+    }
+    Ok(facts)
+}
+
+/// [`Watch::observe`], with the memory of every call of this process.
+pub fn watch(service_name: &str, shards: &mut [Shard]) -> Option<Duration> {
+    WATCH.lock().observe(service_name, shards, Instant::now())
 }
 
 /// The coverage of one database that failed. A denial's own words are for the operator alone.

@@ -114,7 +114,8 @@ fn an_event_that_has_just_arrived_is_no_fault() {
 fn a_new_event_for_hundreds_of_observers_is_no_fault_and_costs_few_calls() {
     Scene::on_both(shop::calm, json!({}), |scene| {
         for number in 0..300 {
-            let partner = observer(&format!("Partner{number}"), wire::ObserverKind::Reactor, &[shop::CHARGED, shop::REFUNDED]);
+            let partner =
+                observer(&format!("Partner{number}"), wire::ObserverKind::Reactor, &[shop::CHARGED, shop::REFUNDED]);
             scene.chronicle.world().store(shop::STORE).observers.push(partner.clone());
             scene.edit(|europe| _ = europe.run(partner));
         }
@@ -170,7 +171,9 @@ fn chronicles_own_observer_counts_once_it_has_failed() {
 fn the_system_store_may_refuse_us_but_its_silence_counts() {
     let mut scene = Scene::new(Release::V19, shop::calm(), json!({}));
     for (code, status) in [(tonic::Code::PermissionDenied, "healthy"), (tonic::Code::Internal, "unknown")] {
-        scene.chronicle.intercept(move |call| (call.decode::<wire::Store>().event_store == "System").then_some(Fault::Status(code)));
+        scene.chronicle.intercept(move |call| {
+            (call.decode::<wire::Store>().event_store == "System").then_some(Fault::Status(code))
+        });
         assert_eq!(scene.call("summarize_cluster_health", json!({})).body()["status"], status);
         scene.chronicle.mend();
     }

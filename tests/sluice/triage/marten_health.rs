@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{FERRIES, column, follow, in_ferries, service_settings, the};
 use crate::critter::fixture::{Fixture, PASSWORD, id};
-use crate::support::{Answer, Client, Deployment, grant, mutation};
+use crate::support::{Answer, Client, Deployment, eventually, grant, mutation};
 
 struct Ferries {
     database: Fixture,
@@ -110,17 +110,25 @@ fn a_shard_far_behind_is_catching_up_while_it_moves_and_stalled_when_it_does_not
 
 #[test]
 fn a_shard_that_moves_without_recording_when_is_seen_to_move() {
-    // As before Marten 9.17. The view puts it one further for each millisecond, so no timing is involved.
-    let mut ferries = Ferries::after(
+    let Ferries { database, client, _deployment } = &mut Ferries::after(
         "select fixture.events(900000, 900000);
-         alter table events.mt_event_progression rename to recorded;
-         create view events.mt_event_progression as
-         select name, case name when 'Manifest:All' then 100 + (1000 * extract(epoch from now() - last_updated))::bigint
-                      else 900000 end as last_seq_id,
-                case name when 'Manifest:All' then now() - interval '1 day' else now() end as last_updated
-         from events.recorded",
+         update events.mt_event_progression set last_seq_id = 900000 where name <> 'Manifest:All';
+         update events.mt_event_progression set last_updated = now() - interval '1 day' where name = 'Manifest:All'",
     );
-    ferries.findings("degraded", &["CatchingUp"]);
+    // As Marten before 9.17 advances a shard.
+    let daemon = "do $$ begin for step in 1..3000 loop
+           exit when to_regclass('fixture.stop') is not null;
+           update events.mt_event_progression set last_seq_id = last_seq_id + 1 where name = 'Manifest:All';
+           commit; perform pg_sleep(0.01);
+         end loop; end $$";
+    let health = std::thread::scope(|threads| {
+        threads.spawn(|| database.sql(daemon));
+        eventually("the daemon", || database.sql("select min(last_seq_id) from events.mt_event_progression") != "100");
+        let health = client.call("get_service_health", in_ferries(json!({})));
+        database.sql("create table fixture.stop ()");
+        health
+    });
+    assert_eq!(column(&health.body()["findings"], "condition"), ["CatchingUp"]);
 }
 
 #[test]

@@ -149,7 +149,7 @@ async fn watch_movement(namespaces: &[Namespace<'_>], shards: &mut [Shard]) {
     // Without a second look the first stands, and says how short it was.
     if ask_each(&namespaces, |namespace| namespace.observers().boxed(), update).await.is_ok() {
         for shard in seen_again {
- watch(store, std::slice::from_mut(shard));
-}
+            watch(store, std::slice::from_mut(shard));
+        }
     }
 }

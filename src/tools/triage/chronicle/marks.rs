@@ -91,7 +91,8 @@ pub async fn add_ages(namespace: &Namespace<'_>, observers: &[Observer], shards:
     behind.sort_by_key(|(_, shard)| Reverse(shard.gap));
     let mut firsts = Vec::new();
     for (observer, _) in behind.iter().take(MOST_FIRST_EVENTS) {
-        let filter = EventFilter { event_types: observer.event_type_ids(), ..EventFilter::all(&observer.event_sequence_id) };
+        let filter =
+            EventFilter { event_types: observer.event_type_ids(), ..EventFilter::all(&observer.event_sequence_id) };
         let next = observer.last_handled.map_or(0, |position| position.saturating_add(1));
         firsts.push(age_of_first(namespace, filter, next, next.saturating_add(SEARCHED_POSITIONS)));
     }
