@@ -5,6 +5,7 @@ mod approval;
 mod audit;
 mod catalogue;
 mod commands;
+mod fuzzed;
 mod http;
 mod limits;
 mod policy;
@@ -12,6 +13,7 @@ mod policy_edits;
 mod policy_model;
 mod reads;
 mod repository;
+mod secrets;
 mod settings;
 mod stdio;
 
