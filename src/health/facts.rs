@@ -23,6 +23,8 @@ pub enum Backend {
 pub struct Facts {
     pub coverage: Coverage,
     pub shards: Vec<Shard>,
+    /// Shards that were left out of `shards`, since they run, are level and have no failure.
+    pub caught_up_shards: usize,
     pub marks: Vec<Mark>,
     pub dead_letters: Vec<DeadLetterGroup>,
     pub nodes: Vec<Node>,
@@ -38,6 +40,7 @@ impl Facts {
     pub fn absorb(&mut self, other: Self) {
         self.coverage.absorb(other.coverage);
         self.shards.extend(other.shards);
+        self.caught_up_shards += other.caught_up_shards;
         self.marks.extend(other.marks);
         self.dead_letters.extend(other.dead_letters);
         self.nodes.extend(other.nodes);

@@ -53,8 +53,12 @@ impl Marking {
             AlertState::Acknowledged | AlertState::Active => ("Marks the alert as acknowledged", "it gets more severe"),
         };
         let effect = format!("{action} for {}, or until {end}.", describe_span(lasts));
-        let before = json!({ "state": marks.state_of(&alert), "severity": alert.finding.severity });
-        let plan = Plan::new(effect, &before, Intended { state, lasts, seen: Seen::from(&alert.finding) });
+        let seen = Seen::from(&alert.finding);
+        // A clear dismisses the fault exactly as it stands, so an approval must be of that too.
+        let fault =
+            if state == AlertState::Cleared { json!(seen) } else { json!({ "severity": alert.finding.severity }) };
+        let before = json!({ "state": marks.state_of(&alert), "fault": fault });
+        let plan = Plan::new(effect, &before, Intended { state, lasts, seen });
         Ok(plan.warning(state.is_hidden().then_some("The fault is still there, and the health tools still report it.")))
     }
 

@@ -9,7 +9,6 @@ use super::triage::survey::{self, CHRONICLE_SERVER, Examined, Focus};
 use crate::base::{Failure, Result, Scope};
 use crate::tools::Backends;
 use crate::tools::triage::finding::{self, Located};
-use crate::tools::triage::is_chronicles;
 
 pub(super) fn tools() -> Vec<Tool> {
     vec![
@@ -31,9 +30,7 @@ fn scope_of(alert_id: &str) -> Result<Scope> {
 /// Looks at no more than is needed to find this alert.
 async fn survey_for(backends: &Backends, alert_id: &str) -> Result<Vec<Examined>> {
     let scope = scope_of(alert_id)?;
-    // Only in Chronicle is a tenant's view a part of the whole: elsewhere it also narrows what tenants share.
-    let tenant_id = scope.tenant().filter(|_| is_chronicles(backends, &scope.store));
-    let focus = Focus { with_incidents: true, ..Focus::on_tenant(tenant_id) };
+    let focus = Focus { with_incidents: true, ..Focus::on_tenant(scope.tenant()) };
     survey::survey(backends, Some(scope.store.as_str()).filter(|name| *name != CHRONICLE_SERVER), &focus).await
 }
 

@@ -93,6 +93,7 @@ impl Read for DiagnoseProjection {
         let focus = Focus {
             projection: Some(name.clone()),
             aspect: Aspect::Projections,
+            with_every_shard: true,
             without_fleet: true,
             ..Focus::on(self.part.place())
         };

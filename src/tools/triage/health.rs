@@ -150,7 +150,7 @@ struct Counts {
 impl Counts {
     fn of(service: &survey::Examined) -> Self {
         let facts = &service.facts;
-        let mut shards_by_status = BTreeMap::new();
+        let mut shards_by_status = BTreeMap::from([(shards::CAUGHT_UP, facts.caught_up_shards)]);
         shards::judged(service).for_each(|shard| *shards_by_status.entry(shard.status()).or_default() += 1);
         let partitions = facts.shards.iter().filter_map(|shard| Some(shard.failed_partitions.as_ref()?.count));
         Self {

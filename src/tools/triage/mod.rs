@@ -17,7 +17,7 @@ mod tenants;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(super) use service::{is_chronicles, resolve};
+pub(super) use service::resolve;
 
 use super::{Call, Tool, Toolset};
 use crate::base::Scope;

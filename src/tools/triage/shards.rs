@@ -15,6 +15,7 @@ use crate::critter::Aspect;
 use crate::health::{Finding, Mark, Place, Shard, ShardState, Status, judge_mark, judge_shards};
 use crate::tools::{Call, Read, Toolset};
 
+pub const CAUGHT_UP: &str = "CaughtUp";
 pub const GAP_NOTE: &str =
     "gap counts sequence numbers, not events. 0 is level with the mark; null is unknown, not caught up.";
 
@@ -83,7 +84,7 @@ impl Judged<'_> {
             (None, ShardState::Retired) => "Retired",
             (None, _) if self.shard.gap.is_none() => "Unmeasurable",
             (None, _) if self.shard.is_behind() => "Following",
-            (None, _) => "CaughtUp",
+            (None, _) => CAUGHT_UP,
         }
     }
 
@@ -146,7 +147,7 @@ impl Shards {
     }
 
     async fn list(&self, call: &Call<'_>, order: fn(&Judged) -> Status, show: fn(&Judged) -> Row) -> Result<Listing> {
-        let focus = Focus { aspect: Aspect::Projections, ..Focus::on(self.part.place()) };
+        let focus = Focus { with_every_shard: true, aspect: Aspect::Projections, ..Focus::on(self.part.place()) };
         let services = survey::with_events(call, self.service_name.as_deref(), &focus).await?;
         let key = |shard: &Judged| (order(shard), shard.lag_order(), shard.identity());
         let page = Page::of(services.iter().flat_map(judged), key, |it| show(&it), &self.paging, &Listing::room(call))?;

@@ -28,6 +28,8 @@ pub struct Focus {
     pub projection: Option<String>,
     /// Spares a Marten or Wolverine service the counting of the rest.
     pub aspect: Aspect,
+    /// Otherwise Chronicle only counts the shards that are caught up, which in a large store are nearly all.
+    pub with_every_shard: bool,
     pub with_incidents: bool,
     pub without_fleet: bool,
 }

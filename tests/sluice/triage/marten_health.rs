@@ -187,6 +187,19 @@ fn a_message_whose_owner_is_no_node_keeps_its_row() {
 }
 
 #[test]
+fn an_alert_is_found_by_its_id_whether_it_was_listed_for_a_tenant_or_for_all() {
+    let mut ferries =
+        Ferries::after("select fixture.dead_letter(1, 'baltic'), fixture.skipped('Takings', 41, 'baltic')");
+    for tenant in [None, Some("baltic")] {
+        let alerts = ferries.call("list_active_alerts", json!({ "tenantId": tenant }));
+        assert_eq!(alerts.items().len(), 2);
+        for alert in alerts.items() {
+            ferries.client.call("get_alert", json!({ "alertId": alert["id"] })).ends("ok");
+        }
+    }
+}
+
+#[test]
 fn a_damaged_dead_letter_costs_only_itself() {
     let mut ferries = Ferries::after(
         "select fixture.dead_letter(n) from generate_series(1, 3) n;

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use futures_util::FutureExt;
 use futures_util::future::OptionFuture;
 
-use super::marks::{self, Tails};
+use super::marks::{self, Measured};
 use super::{ask_each, namespaces, translate};
 use crate::base::names::not_found;
 use crate::base::{Failure, Result};
@@ -42,17 +42,20 @@ async fn of_namespace(namespace: &Namespace<'_>, focus: &Focus) -> Result<Facts>
         tokio::join!(namespace.observers(), namespace.failed_partitions(None), jobs, incidents);
     let mut unread = Unread::default();
     let (mut observers, failures) = (observers?, unread.note(failures).unwrap_or_default());
+    let failing: HashSet<&String> = failures.iter().map(|failure| &failure.observer_id).collect();
     if let Some(name) = &focus.projection {
         if !observers.iter().any(|observer| observer.id == *name) {
             return Err(not_found("projection or observer", name, observers.iter().map(|observer| &observer.id)));
         }
         observers.retain(|observer| observer.id == *name);
     } else {
-        let failing: HashSet<&String> = failures.iter().map(|failure| &failure.observer_id).collect();
         observers.retain(|it| !it.is_system() || it.state == RunningState::Quarantined || failing.contains(&it.id));
     }
-    let tails = unread.note(Tails::read(namespace, &observers).await).unwrap_or_default();
-    let mut shards = shards(namespace, &observers, &tails, &failures).await;
+    let marks = unread.note(marks::read(namespace, &observers).await);
+    let mut measured: Vec<Measured> = Measured::all(&observers, marks.as_deref());
+    measured.retain(|it| focus.with_every_shard || !it.is_caught_up() || failing.contains(&it.observer.id));
+    let caught_up_shards = observers.len() - measured.len();
+    let mut shards = shards(namespace, &measured, &failures).await;
     // Observers are listed for the whole store, also where they have nothing to do.
     shards.retain(|shard| {
         let is_idle = shard.state == ShardState::NeverRan && !shard.is_behind() && shard.failed_partitions.is_none();
@@ -61,7 +64,7 @@ async fn of_namespace(namespace: &Namespace<'_>, focus: &Focus) -> Result<Facts>
     let jobs = unread.note(jobs).unwrap_or_default();
     let incidents = incidents.and_then(|incidents| unread.note(incidents)?);
     let incidents = incidents.map(|incidents| translate::incidents(&place, incidents)).unwrap_or_default();
-    Ok(Facts { coverage: unread.coverage(namespace), shards, jobs, incidents, ..Facts::default() })
+    Ok(Facts { coverage: unread.coverage(namespace), shards, caught_up_shards, jobs, incidents, ..Facts::default() })
 }
 
 pub async fn inspect_observer(namespace: &Namespace<'_>, id: &str, sequence: Option<&str>) -> Result<Inspection> {
@@ -70,10 +73,10 @@ pub async fn inspect_observer(namespace: &Namespace<'_>, id: &str, sequence: Opt
             tokio::join!(namespace.observer_on(id, sequence), namespace.failed_partitions(Some(id)));
         let (observers, mut unread) = ([observer?], Unread::default());
         let failures = unread.note(failures);
-        let tails = unread.note(Tails::read(namespace, &observers).await);
-        let sequence_tail = tails.as_ref().map(|tails| tails.of_sequence(&observers[0]));
-        let failed = failures.as_deref().unwrap_or_default();
-        let mut shards = shards(namespace, &observers, &tails.unwrap_or_default(), failed).await;
+        let marks = unread.note(marks::read(namespace, &observers).await);
+        let sequence_tail = marks.as_ref().and_then(|marks| marks.first()).map(|mark| mark.of_sequence);
+        let measured = Measured::all(&observers, marks.as_deref());
+        let mut shards = shards(namespace, &measured, failures.as_deref().unwrap_or_default()).await;
         watch_movement(std::slice::from_ref(namespace), &mut shards).await;
         let ([observer], facts) = (observers, Facts { shards, ..Facts::default() });
         Ok::<_, Failure>((Inspection { observer, facts, sequence_tail, failures, jobs: None }, unread))
@@ -105,23 +108,18 @@ fn unfinished(place: &Place, jobs: &[Job]) -> Vec<crate::health::Job> {
 }
 
 /// One for each observer, in their order.
-async fn shards(
-    namespace: &Namespace<'_>,
-    observers: &[Observer],
-    tails: &Tails<'_>,
-    failures: &[FailedPartition],
-) -> Vec<Shard> {
+async fn shards(namespace: &Namespace<'_>, measured: &[Measured<'_>], failures: &[FailedPartition]) -> Vec<Shard> {
     let mut failures_of = HashMap::<&str, Vec<&FailedPartition>>::new();
     for failure in failures {
         failures_of.entry(&failure.observer_id).or_default().push(failure);
     }
     let place = Place::tenant(namespace.name());
-    let translate = |observer: &Observer| {
-        let failures = failures_of.get(observer.id.as_str()).map_or(&[][..], Vec::as_slice);
-        translate::shard(&place, observer, tails.mark(observer), failures)
+    let translate = |measured: &Measured| {
+        let failures = failures_of.get(measured.observer.id.as_str()).map_or(&[][..], Vec::as_slice);
+        translate::shard(&place, measured.observer, measured.mark, failures)
     };
-    let mut shards: Vec<Shard> = observers.iter().map(translate).collect();
-    marks::add_ages(namespace, observers, &mut shards).await;
+    let mut shards: Vec<Shard> = measured.iter().map(translate).collect();
+    marks::add_ages(namespace, measured, &mut shards).await;
     shards
 }
 
