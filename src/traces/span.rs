@@ -33,8 +33,7 @@ pub struct Span {
     pub start: u64,
     pub end: u64,
     pub failed: bool,
-    name: String,
-    /// The rest is decoded again for the few spans that are shown.
+    /// The rest is decoded only for the few spans that are shown.
     encoded: Vec<u8>,
 }
 
@@ -49,10 +48,8 @@ impl Span {
     }
 
     fn read(service: Arc<str>, encoded: Vec<u8>) -> Option<Self> {
-        let span = otlp::Span::decode(encoded.as_slice()).ok()?;
+        let span = otlp::SpanOutline::decode(encoded.as_slice()).ok()?;
         let id = |bytes: Vec<u8>| bytes.try_into().ok().map(u64::from_be_bytes);
-        let is_error_tag =
-            |entry: otlp::KeyValue| entry.key == "error" && otel::text(&otel::json(entry.value)) != "false";
         Some(Self {
             trace: u128::from_be_bytes(span.trace_id.try_into().ok()?),
             id: id(span.span_id)?,
@@ -60,9 +57,7 @@ impl Span {
             service,
             start: span.start_unix_nanos,
             end: span.end_unix_nanos.max(span.start_unix_nanos),
-            failed: span.status.is_some_and(|status| status.code == otel::STATUS_ERROR)
-                || span.attributes.into_iter().any(is_error_tag),
-            name: span.name,
+            failed: span.status.is_some_and(|status| status.code == otel::STATUS_ERROR) || has_error_tag(&encoded),
             encoded,
         })
     }
@@ -72,7 +67,7 @@ impl Span {
     }
 
     pub fn operation(&self) -> String {
-        shown(&self.name, MAX_NAME_BYTES)
+        shown(&self.decoded().name, MAX_NAME_BYTES)
     }
 
     pub fn error(&self) -> Option<String> {
@@ -103,6 +98,14 @@ impl Span {
     fn decoded(&self) -> otlp::Span {
         otlp::Span::decode(self.encoded.as_slice()).unwrap_or_default()
     }
+}
+
+/// Spans that came in Zipkin's or OpenTracing's form may have the attribute `error` in place of a status.
+fn has_error_tag(encoded: &[u8]) -> bool {
+    const ENCODED_KEY: &[u8] = b"\x0a\x05error";
+    let is_tag = |entry: otlp::KeyValue| entry.key == "error" && otel::text(&otel::json(entry.value)) != "false";
+    encoded.windows(ENCODED_KEY.len()).any(|bytes| bytes == ENCODED_KEY)
+        && otlp::Span::decode(encoded).is_ok_and(|span| span.attributes.into_iter().any(is_tag))
 }
 
 fn shown(text: &str, max_bytes: usize) -> String {

@@ -43,6 +43,15 @@ fn a_large_trace_keeps_its_errors_and_its_slowest_path() {
 }
 
 #[test]
+fn the_attribute_error_marks_a_failure_unless_it_is_false() {
+    let tagged =
+        |id, value| otlp::Span { attributes: vec![KeyValue::text("error", value)], ..span(1, id, 0, value, (0, 1)) };
+    let jaeger = FakeJaeger::start("till", vec![vec![tagged(1, "false"), tagged(2, "out of stock")]], 1);
+    let trace = client_of(&jaeger).1.call("get_trace", json!({ "traceId": "1" }));
+    assert_eq!(operations(&trace.says(r#""error":"out of stock""#).body()["errors"]), ["out of stock"]);
+}
+
+#[test]
 fn cycles_orphans_and_long_chains_lose_no_span() {
     let tangle = [(1, 2), (2, 1), (3, 3), (4, 99), (4, 4)].map(|(id, parent)| span(1, id, parent, "knot", (5, 0)));
     let chain = (1..20_000).map(|id| span(2, id, id - 1, "link", (0, 1))).collect();
