@@ -30,15 +30,17 @@ pub(super) fn tools() -> Vec<Tool> {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct QueryRecentTraces {
+    /// The service, by its service.name or its name in the settings.
     service_name: String,
-    /// A span's name.
+    /// Only traces with a span of this name.
     operation: Option<String>,
     /// Only traces in which a span of the service failed.
     errors_only: Option<bool>,
+    /// Only traces in which a span of the service took at least this long.
     min_duration_ms: Option<u32>,
-    /// Such as {"http.route": "/orders"}.
+    /// Only traces with a span that has these attributes, such as {"http.route": "/orders"}.
     attributes: Option<HashMap<String, String>>,
-    /// 60 by default.
+    /// How far back to look; 60 by default.
     #[schemars(range(min = 1))]
     lookback_minutes: Option<u32>,
     #[serde(flatten)]
