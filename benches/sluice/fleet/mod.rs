@@ -89,7 +89,7 @@ fn join(rig: &Rig, number: u128) -> Agent {
     let host = format!("node-{number}");
     let labels = [
         ("service.name", "otelcol-contrib"),
-        ("service.version", "0.108.0"),
+        ("service.version", "0.141.0"),
         ("service.instance.id", &agent::id(number)),
         ("host.name", &host),
         ("host.arch", "amd64"),

@@ -47,14 +47,14 @@ impl Collector {
     /// By environment.
     pub fn fleet() -> [(&'static str, Vec<Self>); 2] {
         let production = vec![
-            Self::new(1, "gateway-1", "0.108.0", "amd64", BACKEND),
-            Self::new(2, "gateway-2", "0.108.0", "amd64", BACKEND),
-            Self::new(3, "gateway-3", "0.108.0", "amd64", MISTYPED_BACKEND),
-            Self::new(4, "gateway-4", "0.108.0", "arm64", BACKEND),
+            Self::new(1, "gateway-1", "0.141.0", "amd64", BACKEND),
+            Self::new(2, "gateway-2", "0.141.0", "amd64", BACKEND),
+            Self::new(3, "gateway-3", "0.141.0", "amd64", MISTYPED_BACKEND),
+            Self::new(4, "gateway-4", "0.141.0", "arm64", BACKEND),
         ];
         let staging = vec![
-            Self::new(5, "trial-1", "0.110.0", "amd64", BACKEND),
-            Self::new(6, "trial-2", "0.110.0", "arm64", BACKEND),
+            Self::new(5, "trial-1", "0.143.0", "amd64", BACKEND),
+            Self::new(6, "trial-2", "0.143.0", "arm64", BACKEND),
         ];
         [("production", production), ("staging", staging)]
     }

@@ -10,7 +10,7 @@ type Line = (usize, i32, &'static str, &'static str);
 
 const LOGS: [(&str, &[Line]); 2] = [
     (
-        "checkout",
+        "storefront",
         &[
             (120, 9, "INFO", "GET /healthcheck answered 200 in #ms"),
             (45, 5, "DEBUG", "price cache hit for basket #"),
@@ -41,7 +41,7 @@ pub fn exports() -> [(Signal, otlp::Batch); 2] {
     };
     let points = otlp::Points { points: (0..METRIC_POINTS).map(point).collect() };
     let metric = otlp::Metric { name: "orders.placed".into(), data: Some(otlp::metric::Data::Sum(points)) };
-    let metrics = vec![of_service("checkout", vec![metric.encode_to_vec()])];
+    let metrics = vec![of_service("storefront", vec![metric.encode_to_vec()])];
     [(Signal::Logs, otlp::Batch { resources: logs.into() }), (Signal::Metrics, otlp::Batch { resources: metrics })]
 }
 

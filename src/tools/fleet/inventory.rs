@@ -125,7 +125,7 @@ impl Read for GetAgent {
 /// upgrades. There is no catalogue: a build that no collector reports is not listed, though it may exist.
 #[derive(Deserialize, JsonSchema)]
 pub struct ListPackages {
-    /// Only this version, such as 0.108.0.
+    /// Only this version, such as 0.141.0.
     version: Option<String>,
     /// Only this architecture, such as arm64.
     architecture: Option<String>,

@@ -18,11 +18,11 @@ fn its_broken_collector_can_be_found_explained_and_mended() {
         .says("+    endpoint: telemetry.shop.example:4371")
         .omits("not-a-real-key");
     client
-        .call("governor_top_patterns", json!({ "serviceName": "checkout" }))
+        .call("governor_top_patterns", json!({ "serviceName": "storefront" }))
         .says("a routine probe")
         .omits("not-a-real-key");
     assert_eq!(
-        client.call("fleet_list_packages", json!({ "version": "v0.108.0", "architecture": "arm64" })).items().len(),
+        client.call("fleet_list_packages", json!({ "version": "v0.141.0", "architecture": "arm64" })).items().len(),
         1
     );
 

@@ -142,8 +142,8 @@ fn packages_and_upgrades_come_from_what_collectors_report() {
         ..Default::default()
     };
     let [mut first, mut second] = [1, 2].map(|number| Agent::join(&rig, number));
-    first.tell(build("0.107.0", "arm64"));
-    first.tell(build("0.108.0", "arm64"));
+    first.tell(build("0.140.0", "arm64"));
+    first.tell(build("0.141.0", "arm64"));
     let plugin = opamp::Package {
         version: "2.0".into(),
         state: opamp::PackageState::InstallFailed.into(),
@@ -151,16 +151,16 @@ fn packages_and_upgrades_come_from_what_collectors_report() {
     };
     second.tell(AgentToServer {
         packages: Some(opamp::Packages { packages: [("geoip".into(), plugin)].into() }),
-        ..build("0.108.0", "amd64")
+        ..build("0.141.0", "amd64")
     });
     let mut client = rig.reader();
     let all = client.call("fleet_list_packages", json!({}));
     assert_eq!(all.says("install failed").items().len(), 3);
     assert_eq!(
         ["from", "to"].map(|end| all.body()["versionChanges"][0][end].clone()),
-        ["0.107.0", "0.108.0"].map(Value::from)
+        ["0.140.0", "0.141.0"].map(Value::from)
     );
-    let wanted = client.call("fleet_list_packages", json!({ "version": "v0.108.0", "architecture": "arm64" }));
+    let wanted = client.call("fleet_list_packages", json!({ "version": "v0.141.0", "architecture": "arm64" }));
     assert_eq!((wanted.items().len(), &wanted.items()[0]["collectors"]), (1, &json!(1)));
 }
 
