@@ -39,8 +39,9 @@ static CREDENTIALS: LazyLock<Option<Regex>> = LazyLock::new(|| {
         // A path of our own settings, not a header.
         r"(?-i:Authorization:(?:Approvers|ExpiresAt|Grants|Principal|Reads|RevokedPrincipals|Tokens))\b".to_owned(),
         r"(-----BEGIN [A-Z ]*PRIVATE KEY-----(?su:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$))".to_owned(),
-        r#"://(?u:[^ \t\r\n/:"']*):((?u:[^ \t\r\n"']+))@"#.to_owned(),
-        format!(r#"(?:{name}){assigned}(?:\\"((?u:.*?))\\"|"((?u:[^"\\]|\\.|"")*)"|'((?u:[^']|'')*)')"#),
+        // No pattern may run far and then fail, or text that holds many of them would take quadratic time.
+        r#"://(?u:[^ \t\r\n/:"']*):((?u:/?[^ \t\r\n/"'])+/?)@"#.to_owned(),
+        format!(r#"(?:{name}){assigned}(?:\\"((?u:.*?))(?:\\"|\n|$)|"((?u:[^"\\]|\\.|"")*)|'((?u:[^']|'')*))"#),
         format!(r#"(?:authorization|cookie){assigned}((?u:[^\r\n]+))"#),
         // In a connection string a value runs to the semicolon, spaces and all.
         format!(r#"(?:{name})=((?u:[^;=\r\n]+));"#),

@@ -12,9 +12,9 @@ use crate::base::text::printable;
 use crate::gate::approval;
 use crate::gate::proposal::Proposal;
 use crate::settings::file;
+use crate::state::State;
 use crate::state::audit::Record;
 use crate::state::proposals::{Status, Stored};
-use crate::state::{Durability, State};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -110,7 +110,6 @@ fn decide(
     approver: Option<String>,
     options: &Options,
 ) -> Result<(), Error> {
-    state.advance_proposal(decided, from)?;
     let Stored { id, status, .. } = decided;
     let record = Record {
         principal: Proposal::parse(&decided.document).ok().map(|proposal| proposal.principal),
@@ -118,7 +117,7 @@ fn decide(
         approver: approver.clone(),
         ..Record::new("sluice".into(), "approvals".into(), status.into())
     };
-    state.append(&[record], Durability::Crash)?;
+    state.advance_proposal(decided, from, &[record])?;
     match approver {
         _ if options.json => print_json(&json!({ "actionId": id, "status": status, "approver": approver }))?,
         Some(approver) => {

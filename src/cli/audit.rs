@@ -98,6 +98,9 @@ pub fn run(arguments: Arguments, options: &Options) -> Result<Exit, Error> {
         ..Filter::default()
     };
     let state = options.state()?;
+    if let Some(tool) = filter.tool.as_deref().filter(|tool| crate::tools::find(tool).is_none()) {
+        tracing::warn!("there is no tool {}", printable(tool));
+    }
     match arguments.command {
         Some(Command::Verify { head }) => return verify(&state, head, options),
         Some(Command::Export) => {
@@ -107,10 +110,7 @@ pub fn run(arguments: Arguments, options: &Options) -> Result<Exit, Error> {
         }
         None => {
             let show = |entry: &Entry| if options.json { print_json(entry) } else { print_entry(entry) };
-            let head = state
-                .audit_entries(&Filter::default(), Order::NewestFirst, 1)?
-                .first()
-                .map_or(0, |entry| entry.sequence);
+            let head = state.audit_ends()?.1.sequence;
             let newest = state.audit_entries(
                 &Filter { before: Some(head + 1), ..filter.clone() },
                 Order::NewestFirst,
@@ -138,10 +138,14 @@ fn catch_up(
     filter: &mut Filter,
     mut show: impl FnMut(&Entry) -> std::io::Result<()>,
 ) -> Result<(), Error> {
+    let head = state.audit_ends()?.1.sequence;
     loop {
         let entries = state.audit_entries(filter, Order::OldestFirst, BATCH)?;
         entries.iter().try_for_each(&mut show)?;
-        let Some(last) = entries.last() else { return Ok(()) };
+        let Some(last) = entries.last() else {
+            filter.after = filter.after.max(Some(head));
+            return Ok(());
+        };
         filter.after = Some(last.sequence);
     }
 }
@@ -173,11 +177,21 @@ fn print_entry(entry: &Entry) -> std::io::Result<()> {
 }
 
 fn verify(state: &State, earlier_head: Option<(i64, String)>, options: &Options) -> Result<Exit, Error> {
+    if !state.exists() {
+        return Err(Error::message(format!("there is no audit trail in {}", super::output::shown(state.directory()?))));
+    }
     let mut verification = state.verify_audit()?;
     if let Some((sequence, hash)) = earlier_head {
+        let (pruned, _) = state.audit_ends()?;
+        if sequence < pruned.sequence {
+            return Err(Error::message(format!(
+                "retention has removed the records up to {}, so that head cannot be checked",
+                pruned.sequence
+            )));
+        }
         let from = Filter { after: Some(sequence.saturating_sub(1)), ..Filter::default() };
-        let is_held =
-            state.audit_entries(&from, Order::OldestFirst, 1)?.first().is_some_and(|entry| entry.hash == hash);
+        let is_held = (sequence, &hash) == (pruned.sequence, &pruned.hash)
+            || state.audit_entries(&from, Order::OldestFirst, 1)?.first().is_some_and(|entry| entry.hash == hash);
         verification.broken_at = verification.broken_at.or((!is_held).then_some(sequence));
     }
     let head = format!("{}:{}", verification.head.sequence, printable(&verification.head.hash));

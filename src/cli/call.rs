@@ -45,18 +45,18 @@ impl ToolCall {
         for argument in &self.arguments {
             let fields = match argument.split_once('=') {
                 _ if argument.trim_start().starts_with('{') => serde_json::from_str(argument)
-                    .map_err(|error| Error::message(format!("an argument is not a JSON object: {error}")))?,
+                    .map_err(|error| Error::Usage(format!("an argument is not a JSON object: {error}")))?,
                 Some((name, value)) if is_list(name) && !value.starts_with('[') => {
                     Map::from_iter([(name.into(), vec![value].into())])
                 }
                 Some((name, value)) => Map::from_iter([(name.into(), value.into())]),
-                None => return Err(Error::message(format!("write '{argument}' as name=value"))),
+                None => return Err(Error::Usage(format!("write '{argument}' as name=value"))),
             };
             for (name, value) in fields {
                 match (given.get_mut(&name), value) {
                     (None, value) => drop(given.insert(name, value)),
                     (Some(Value::Array(list)), Value::Array(more)) => list.extend(more),
-                    _ => return Err(Error::message(format!("{name} is given twice"))),
+                    _ => return Err(Error::Usage(format!("{name} is given twice"))),
                 }
             }
         }
@@ -66,7 +66,7 @@ impl ToolCall {
 
 pub fn find(name: &str) -> Result<&'static Tool, Error> {
     let nearest = || names::nearest(name, tools::catalogue().iter().map(Tool::name)).join(", ");
-    tools::find(name).ok_or_else(|| Error::message(format!("there is no tool {name}; the nearest are {}", nearest())))
+    tools::find(name).ok_or_else(|| Error::Usage(format!("there is no tool {name}; the nearest are {}", nearest())))
 }
 
 pub fn run(arguments: Arguments, options: &Options) -> Result<Exit, Error> {

@@ -127,7 +127,7 @@ fn folder_of(path: &Path) -> &Path {
 fn lock_beside(path: &Path) -> io::Result<File> {
     create_private_folder(folder_of(path))?;
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let lock_path = path.with_file_name(format!(".{}.lock", name.trim_start_matches('.')));
+    let lock_path = path.with_file_name(format!(".{}.sluice-lock", name.trim_start_matches('.')));
     // One that an administrator left can still be locked by reading.
     let lock = File::open(&lock_path).or_else(|_| File::create(&lock_path))?;
     lock.lock()?;

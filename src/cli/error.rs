@@ -13,6 +13,7 @@ pub const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 wrong usage, 3 den
 pub enum Exit {
     Done = 0,
     Failed = 1,
+    WrongUsage = 2,
     Denied = 3,
     FaultySettings = 4,
 }
@@ -37,6 +38,8 @@ pub enum Error {
     Failure(#[from] Failure),
     #[error(transparent)]
     Io(#[from] std::io::Error),
+    #[error("{0}")]
+    Usage(String),
     /// One lower-case line for the operator.
     #[error("{0}")]
     Message(String),
@@ -57,6 +60,7 @@ impl Error {
         let exit = match &self {
             // The reader has all that it wants, as with `| head`.
             Self::Io(error) if error.kind() == ErrorKind::BrokenPipe => return Exit::Done,
+            Self::Usage(_) => Exit::WrongUsage,
             Self::Settings(_) => Exit::FaultySettings,
             Self::Failure(failure) => failure.code().into(),
             Self::Io(_) | Self::Message(_) => Exit::Failed,

@@ -50,6 +50,8 @@ pub enum Callers {
     Terminal,
 
     TokenHolders,
+    /// An operator who only asks what a call would meet.
+    Nobody,
 }
 
 /// A toolbox, with what must live as long as it does.
@@ -72,7 +74,13 @@ impl Options {
     /// The stored state. It opens under faulty settings too, which is when an operator needs it most.
     pub fn state(&self) -> Result<State, Faults> {
         let sources = self.sources()?;
-        Ok(State::new(sources.bind_leniently(sources.read_file()?.as_deref())?.0.state))
+        let bound =
+            sources.read_file().map_err(Faults::from).and_then(|bytes| sources.bind_leniently(bytes.as_deref()));
+        let (settings, _) = bound.or_else(|faults| {
+            tracing::warn!("any StateDirectory in the file is ignored, as {faults}");
+            sources.bind_leniently(None)
+        })?;
+        Ok(State::new(settings.state))
     }
 
     pub fn policy(&self) -> Result<Policy, Faults> {
@@ -103,11 +111,10 @@ impl Options {
 
         let simulation = if self.demo { Some(Demo::start().await?) } else { None };
         simulation.iter().for_each(|simulation| simulation.redirect(&mut settings));
-        let operations = tools::operations();
-        let policy = Policy::new(settings.rules.clone(), &operations);
+        let policy = LivePolicy::new(sources, tools::operations(), file_bytes, &settings);
         // A person's one call gets the gate's own answer, and can still read under a policy that has expired.
-        if callers != Callers::Terminal {
-            faults.add_new(policy.start_up_faults(callers == Callers::TokenHolders, Timestamp::now()));
+        if matches!(callers, Callers::One | Callers::TokenHolders) {
+            faults.add_new(policy.read().policy()?.start_up_faults(callers == Callers::TokenHolders, Timestamp::now()));
         }
         let backends = match Backends::new(&settings) {
             Ok(backends) => faults.or(backends)?,
@@ -117,8 +124,9 @@ impl Options {
             }
         };
 
-        let gate = Gate::new(LivePolicy::new(sources, operations, file_bytes, policy), profile, settings.state)?
-            .simulated(self.demo);
+        let gate =
+            Gate::new(policy, if callers == Callers::Nobody { Profile::ReadOnly } else { profile }, settings.state)?
+                .simulated(self.demo);
         Ok(Deployment {
             toolbox: Toolbox::new(gate, backends, &self.extra_toolsets(callers)).into(),
             http: settings.http,

@@ -59,7 +59,8 @@ fn announce(gate: &Gate, callers: Callers) -> Option<Presence> {
         file: gate.policy().file().map(ToOwned::to_owned),
         profile: gate.started_as(),
         principal: policy.and_then(|policy| policy.principal(&Caller::Deployment, Timestamp::now())).map(str::to_owned),
-        has_fixed_policy: gate.policy().sources().has_policy_in_environment(),
+        has_fixed_policy: gate.policy().sources().has_in_environment("Authorization"),
+        has_fixed_grants: gate.policy().sources().has_in_environment("Authorization:Grants"),
     };
     gate.state().announce(&server).inspect_err(|error| tracing::warn!("the state folder is not writable: {error}")).ok()
 }

@@ -9,13 +9,15 @@ use super::document::Document;
 use super::output::{CAUTION, GOOD, print_json, say, shown};
 use super::{Error, Exit, Options};
 use crate::base::text::printable;
-use crate::settings::{Faults, Profile, SECTION, Settings, Sources, file};
+use crate::settings::{Authorization, Faults, Profile, SECTION, Settings, Sources, file};
+use crate::state::State;
 use crate::state::servers::Server;
 
 pub struct SettingsEdit {
     sources: Sources,
     path: PathBuf,
     document: Document,
+    is_blank: bool,
     /// What the operator should know besides.
     pub notes: Vec<String>,
 }
@@ -36,10 +38,39 @@ impl SettingsEdit {
     pub fn open(options: &Options) -> Result<Self, Error> {
         let path = options.config.clone().or_else(file::discover).or_else(file::users_own);
         let path = std::path::absolute(path.ok_or_else(|| Error::message("name the settings file with --config"))?)?;
-        if path.exists() {
-            file::read(&path)?;
+        let document = Document::open(&path)?;
+        let is_blank = !path.exists() || file::decode(&file::read(&path)?).trim().is_empty();
+        let edit = Self { sources: Sources::of_file(path.clone())?, document, path, is_blank, notes: Vec::new() };
+        if is_blank && !edit.servers()?.0.is_empty() {
+            // They deny while it is so. A new file would lack what the old one restricted.
+            return Err(Error::message(format!(
+                "{} is empty or missing under a running server; restore it first",
+                shown(&edit.path)
+            )));
         }
-        Ok(Self { sources: Sources::of_file(path.clone())?, document: Document::open(&path)?, path, notes: Vec::new() })
+        Ok(edit)
+    }
+
+    pub fn require_existing(&self) -> Result<(), Error> {
+        if self.is_blank {
+            Err(Error::message(format!(
+                "{} is empty or missing; name the settings file with --config",
+                shown(&self.path)
+            )))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The running servers that read this file, and the others.
+    pub fn servers(&self) -> Result<(Vec<Server>, Vec<Server>), Faults> {
+        let sources = Sources::of_process(Some(self.path.clone()))?;
+        let state = State::new(sources.bind_leniently(Some(self.document.text().as_bytes()))?.0.state);
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        Ok(state
+            .running_servers()
+            .into_iter()
+            .partition(|server| server.file.as_deref().map(real) == Some(real(&self.path))))
     }
 
     /// What the file says by itself, with the edits so far, and its faults.
@@ -67,11 +98,7 @@ impl SettingsEdit {
     /// `needs` is the profile that a server must have started with for the edit to matter.
     pub fn save(mut self, options: &Options, needs: Option<Profile>) -> Result<Saved, Error> {
         self.document.save()?;
-        let sources = Sources::of_process(Some(self.path.clone()))?;
-        let state = crate::state::State::new(sources.bind_leniently(Some(self.document.text().as_bytes()))?.0.state);
-        let real = |path: &Path| path.canonicalize().ok();
-        let is_reached = |server: &Server| server.file.as_deref().and_then(real) == real(&self.path);
-        let (reached, not_reached): (Vec<_>, _) = state.running_servers().into_iter().partition(is_reached);
+        let (reached, not_reached) = self.servers()?;
         let is_able = |server: &&Server| needs.is_none_or(|profile| server.profile == profile);
         let needs_restart = if reached.iter().any(|server| is_able(&server)) {
             Vec::new()
@@ -89,6 +116,17 @@ impl SettingsEdit {
         }
         Ok(Saved { file: self.path, reached, not_reached, needs_restart, notes: self.notes })
     }
+}
+
+/// For a value that a script may have left unset.
+pub fn not_blank(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("it is blank") } else { Ok(text.to_owned()) }
+}
+
+/// Refuses to give a revoked principal something that would seem to work.
+pub fn require_unrevoked(policy: &Authorization, principal: &str) -> Result<(), Error> {
+    let advice = "take it out of Authorization:RevokedPrincipals first, if that is meant";
+    if policy.revokes(principal) { Err(Error::message(format!("{principal} is revoked; {advice}"))) } else { Ok(()) }
 }
 
 fn keys(path: &str) -> Vec<&str> {

@@ -6,7 +6,7 @@ use secrecy::ExposeSecret;
 use serde_json::json;
 
 use super::output::{STRONG, print_json, say};
-use super::settings_edit::SettingsEdit;
+use super::settings_edit::{SettingsEdit, not_blank, require_unrevoked};
 use super::{Error, Exit, Options};
 use crate::base::clock::{Timestamp, parse_span};
 use crate::base::{Json, token};
@@ -16,6 +16,7 @@ pub enum Command {
     /// Make a token, and add its digest to Authorization:Tokens. The token is shown once
     New {
         /// Whom its holder acts as
+        #[arg(value_parser = not_blank)]
         principal: String,
         /// How long it is valid, such as 12h or 30d
         #[arg(long = "for", value_name = "SPAN", default_value = "30d", value_parser = parse_span)]
@@ -33,7 +34,7 @@ pub fn run(Command::New { principal, span, print }: Command, options: &Options) 
     let saved = (!print).then(|| {
         let edit = SettingsEdit::open(options)?;
         edit.append("Authorization:Tokens", entry.clone())?;
-        edit.sound_settings()?;
+        require_unrevoked(&edit.sound_settings()?.rules.authorization, &principal)?;
         edit.save(options, None)
     });
     let saved = saved.transpose()?;

@@ -25,7 +25,9 @@ pub fn run(arguments: &Arguments, options: &Options) -> Result<Exit, Error> {
         let tool = call::find(name)?;
         if options.json { print_json(&described(tool))? } else { describe(tool)? }
     } else {
-        let offered = block_on(async { Ok(options.deploy(Callers::One).await?.toolbox.offered().to_vec()) })?;
+        let callers =
+            if options.settings()?.rules.authorization.is_for_tokens() { Callers::TokenHolders } else { Callers::One };
+        let offered = block_on(options.deploy(callers))?.toolbox.offered().to_vec();
         if options.json {
             print_json(&offered.into_iter().map(described).collect::<Vec<_>>())?;
         } else {

@@ -101,7 +101,7 @@ impl Passage<'_> {
             let note = Some(outcome.map_or_else(|code| code.to_string(), str::to_owned));
             let finished = Stored { status: Status::Finished, note, ..approved.stored };
             // If this fails it stays `started`, which is just as final.
-            self.gate.state.offload(move |state| state.advance_proposal(&finished, &[Status::Started])).await.ok();
+            self.gate.state.offload(move |state| state.advance_proposal(&finished, &[Status::Started], &[])).await.ok();
         }
     }
 

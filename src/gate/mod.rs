@@ -17,7 +17,7 @@ pub use watch::watch;
 
 use crate::base::clock::Timestamp;
 use crate::base::{Json, Result};
-use crate::policy::Caller;
+
 use crate::settings::{Fault, Profile, StateSettings};
 use crate::state::{Journal, State};
 
@@ -73,15 +73,11 @@ impl Gate {
     }
 
     fn deployment(&self) -> proposal::Deployment {
-        proposal::Deployment { settings_file: self.policy.file().map(ToOwned::to_owned), simulated: self.is_simulated }
-    }
-
-    /// Whether the caller is someone, and in good standing, by the file as it is now.
-    pub fn authenticates(&self, caller: &Caller) -> bool {
-        let reading = self.policy.read();
-        reading
-            .policy()
-            .is_ok_and(|policy| policy.principal(caller, Timestamp::now()).is_some_and(|name| !policy.is_revoked(name)))
+        proposal::Deployment {
+            settings_file: self.policy.file().map(ToOwned::to_owned),
+            addresses: self.policy.sources().digest_of_addresses(),
+            simulated: self.is_simulated,
+        }
     }
 
     pub async fn mark_alert(&self, alert: Target<'_>, mark: Json) -> Result<()> {

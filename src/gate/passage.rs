@@ -69,6 +69,10 @@ impl<'a> Passage<'a> {
             record.statement =
                 statement.map(|statement| mask::credentials(&text::clip(statement, MAX_STATEMENT_BYTES)).into_owned());
         });
+        // A token can be withdrawn between the start of a request and its turn.
+        if matches!(self.caller, Caller::Bearer { .. }) && !self.reading.authenticates(self.caller) {
+            return Err(Code::NotAuthenticated.into());
+        }
         for capability in needs {
             self.require(*capability, scope.unwrap_or(&Scope::everything()))?;
         }

@@ -41,6 +41,9 @@ impl Preview {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Deployment {
     pub settings_file: Option<PathBuf>,
+    /// A digest of the backends' addresses in its environment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub addresses: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub simulated: bool,
 }
@@ -87,8 +90,9 @@ impl Proposal {
     }
 
     pub fn parse(document: &str) -> Result<Self> {
-        let proposal =
-            serde_json::from_str::<Self>(document).ok().filter(|proposal| proposal.sluice_proposal == FORMAT);
+        let proposal = Json::parse(document)
+            .and_then(|compact| compact.decode::<Self>())
+            .filter(|proposal| proposal.sluice_proposal == FORMAT);
         proposal.ok_or_else(|| Failure::refused("That is not a proposal that this version of Sluice wrote."))
     }
 }

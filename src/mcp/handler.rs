@@ -124,8 +124,8 @@ impl ServerHandler for Handler {
 
     async fn complete(&self, request: CompleteRequestParams, context: Context) -> Result<CompleteResult, ErrorData> {
         let given = request.context.and_then(|context| context.arguments).unwrap_or_default();
-        let asking =
-            prompts::complete(self.toolbox.backends(), &request.argument.name, &request.argument.value, &given);
+        let (caller, client) = identify(&context)?;
+        let asking = self.toolbox.complete(caller, &client, &request.argument.name, &request.argument.value, &given);
         let mut values = context.ct.run_until_cancelled(asking).await.unwrap_or(Ok(Vec::new())).map_err(internal)?;
         let total = values.len();
         values.truncate(MAX_COMPLETIONS);

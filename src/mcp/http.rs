@@ -25,6 +25,7 @@ use crate::tools::Toolbox;
 
 pub const PATH: &str = "/api/mcp";
 const MAX_IN_FLIGHT: usize = 256;
+const BODY_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(20);
 
 /// An endpoint whose settings are safe for its address.
 pub struct Endpoint {
@@ -107,9 +108,9 @@ fn with_port(origin: &str) -> String {
     origin.parse().ok().and_then(exact).unwrap_or_else(|| origin.to_owned())
 }
 
-async fn respond(State(shared): State<Arc<Shared>>, mut request: Request) -> Response {
+async fn respond(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let caller = token::bearer(request.headers()).map(|token| Caller::Bearer { sha256: token::sha256_hex(token) });
-    let Some(caller) = caller.filter(|caller| shared.toolbox.gate().authenticates(caller)) else {
+    let Some(caller) = caller.filter(|caller| shared.toolbox.gate().policy().read().authenticates(caller)) else {
         tracing::warn!("refused a request without a valid token");
         return (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], "A valid bearer token is required.\n")
             .into_response();
@@ -118,8 +119,17 @@ async fn respond(State(shared): State<Arc<Shared>>, mut request: Request) -> Res
         return (StatusCode::SERVICE_UNAVAILABLE, [(RETRY_AFTER, "1")], "Too many requests are in flight.\n")
             .into_response();
     };
-    request.extensions_mut().insert(caller);
-    let mut response = shared.service.handle(request).await;
+    let (mut head, body) = request.into_parts();
+    let body = match tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, MAX_REQUEST_BYTES)).await {
+        Ok(Ok(body)) => body,
+        Ok(Err(_)) => {
+            return (StatusCode::PAYLOAD_TOO_LARGE, "The body is larger than 4 MiB, or was cut short.\n")
+                .into_response();
+        }
+        Err(_) => return StatusCode::REQUEST_TIMEOUT.into_response(),
+    };
+    head.extensions.insert(caller);
+    let mut response = shared.service.handle(Request::from_parts(head, Body::from(body))).await;
     response.headers_mut().remove(CONTENT_LENGTH);
     response.map(|body| Body::new(body.map_frame(|frame| frame.map_data(with_structured_content))))
 }

@@ -58,7 +58,7 @@ impl Policy {
     }
 
     pub fn is_revoked(&self, principal: &str) -> bool {
-        self.authorization().revoked.iter().any(|revoked| revoked == principal)
+        self.authorization().revokes(principal)
     }
 
     fn authorization(&self) -> &Authorization {

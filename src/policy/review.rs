@@ -88,6 +88,18 @@ impl Policy {
             !grants.is_empty() && self.rules.profile == Profile::ReadOnly,
             Fault::at("Profile", "is ReadOnly, so the grants hold only for a server started with --profile Mutation"),
         );
+        let names = self.authorization().names();
+        let is_near_miss = |revoked: &String| {
+            !names.contains(revoked.as_str())
+                && names.iter().any(|name| name.trim().eq_ignore_ascii_case(revoked.trim()))
+        };
+        note(
+            self.authorization().revoked.iter().any(is_near_miss),
+            Fault::at(
+                "Authorization:RevokedPrincipals",
+                "has a name that differs from a known one only in case or spaces, and so revokes nobody",
+            ),
+        );
         for grant in grants {
             let expiry = self.authorization().end_of(&grant.reach);
             let is_destructive = grant.operations.iter().any(|operation| destructive.contains(&operation.as_str()));

@@ -15,6 +15,7 @@ use super::{Fault, Faults};
 pub const FILE_NAME: &str = "appsettings.json";
 const MAX_BYTES: u64 = 4 << 20;
 const MAX_DEPTH: usize = 64;
+const MAX_ENTRIES: usize = 100_000;
 
 /// JSON with comments and trailing commas, and no other liberty.
 pub const SYNTAX: ParseOptions = ParseOptions {
@@ -148,6 +149,9 @@ impl Flattened {
         let Some(path) = below_section(path) else { return Ok(()) };
         if path.split(':').count() > MAX_DEPTH {
             return Err(too_deep());
+        }
+        if self.paths.len() + self.faults.0.len() >= MAX_ENTRIES {
+            return Err(Fault::of_file(format!("has more than {MAX_ENTRIES} values in our section")));
         }
         if self.paths.insert(path.to_lowercase()) {
             self.entries.push(Entry { path: path.to_owned(), content });

@@ -11,6 +11,8 @@ use serde::Serialize;
 use super::fault::SECTION;
 use super::{Fault, Faults};
 
+/// No setting lies deeper, so the rest of a longer path can stay one key.
+const MAX_LEVELS: usize = 8;
 pub(super) const MAX_PATH_BYTES: usize = 512;
 /// Lists that only restrict. Their items add up, so that none is lost to another source's index.
 const ADDITIVE: [&str; 2] = ["authorization:revokedprincipals:", "redact:"];
@@ -117,15 +119,16 @@ pub(super) fn merge(layers: &[&Layer]) -> Result<Node, Fault> {
     let mut root = Node::default();
     for (place, (layer, entry)) in entries.into_iter().enumerate() {
         let key = layer.key(entry);
-        let node = key.split(':').zip(entry.path.split(':')).filter(|_| !key.is_empty()).fold(
-            &mut root,
-            |parent, (key, spelt)| {
+        let node = key
+            .splitn(MAX_LEVELS, ':')
+            .zip(entry.path.splitn(MAX_LEVELS, ':'))
+            .filter(|_| !key.is_empty())
+            .fold(&mut root, |parent, (key, spelt)| {
                 parent
                     .children
                     .entry(key.to_owned())
                     .or_insert_with(|| Node { key: spelt.to_owned(), ..Node::default() })
-            },
-        );
+            });
         if winners.get(&key) == Some(&place) {
             (node.content, node.origin) = (entry.content.clone(), Some(layer.origin));
         }

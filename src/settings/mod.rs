@@ -19,7 +19,7 @@ pub use rules::{
 };
 pub use section::Section;
 pub use server::{HttpSettings, StateSettings};
-pub use sources::Sources;
+pub use sources::{InFile, Sources};
 
 /// Everything but `rules` is fixed at start.
 #[derive(Debug)]
@@ -31,6 +31,7 @@ pub struct Settings {
     pub services: Vec<(String, services::ServiceSettings)>,
     pub fleet: Option<fleet::FleetSettings>,
     pub traces: traces::TraceSettings,
+    pub in_file: InFile,
     pub warnings: Vec<Fault>,
     /// Where each setting that was given came from, by its path.
     pub origins: Vec<(String, Origin)>,
@@ -48,10 +49,25 @@ impl Settings {
             services: root.named("Services", services::ServiceSettings::read),
             fleet: root.section("Fleet", fleet::FleetSettings::read).flatten(),
             traces: root.section("Traces", traces::TraceSettings::read).unwrap_or_default(),
+            in_file: InFile::default(),
             warnings: Vec::new(),
             origins: Vec::new(),
             known: Vec::new(),
         }
+    }
+
+    /// Merging by index can join the halves of two grants into one that nobody wrote.
+    fn mixed_grants(&self) -> Vec<Fault> {
+        let mut origins = std::collections::BTreeMap::new();
+        for (path, origin) in self.origins.iter().filter(|(path, _)| path.starts_with("Authorization:Grants:")) {
+            let grant = path.split(':').take(3).collect::<Vec<_>>().join(":");
+            origins
+                .entry(grant)
+                .and_modify(|sole: &mut Option<_>| *sole = sole.filter(|sole| *sole == origin))
+                .or_insert(Some(origin));
+        }
+        let mixed = origins.into_iter().filter(|(_, sole)| sole.is_none());
+        mixed.map(|(grant, _)| Fault::at(&grant, "is partly from the file and partly from the environment")).collect()
     }
 
     /// With none of these, Chronicle is looked for in its usual places.

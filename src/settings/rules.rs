@@ -170,6 +170,30 @@ impl Rules {
 }
 
 impl Authorization {
+    /// Those of the grants, and then of the read grants.
+    pub fn reaches(&self) -> impl Iterator<Item = &Reach> {
+        self.grants.iter().map(|grant| &grant.reach).chain(self.reads.iter().flatten().map(|grant| &grant.reach))
+    }
+
+    /// Every principal and approver that it names.
+    pub fn names(&self) -> std::collections::BTreeSet<&str> {
+        let principals = self
+            .reaches()
+            .map(|reach| &reach.principal)
+            .chain(&self.principal)
+            .chain(self.tokens.iter().map(|token| &token.principal));
+        principals.chain(self.approvers.iter().map(|approver| &approver.name)).map(String::as_str).collect()
+    }
+
+    pub fn revokes(&self, name: &str) -> bool {
+        self.revoked.iter().any(|revoked| revoked == name)
+    }
+
+    /// Whether its only callers are the holders of tokens.
+    pub fn is_for_tokens(&self) -> bool {
+        self.principal.is_none() && !self.tokens.is_empty()
+    }
+
     /// When a grant ends: at its own time or at the policy's, whichever is first.
     pub fn end_of(&self, reach: &Reach) -> Option<Timestamp> {
         reach.expires_at.into_iter().chain(self.expires_at).min()

@@ -14,6 +14,9 @@ use super::{Fault, Faults};
 use crate::base::clock::Timestamp;
 use crate::base::names;
 
+/// Keys whose misspelt or misplaced twin at the top of our section is a fault, not a warning.
+const GUARDS: [&str; 4] = ["Authorization", "Authorization:RevokedPrincipals", "Authorization:Reads", "Redact"];
+
 /// What reading the tree has turned up so far.
 #[derive(Default)]
 pub(super) struct Notes {
@@ -206,6 +209,16 @@ impl<'a> Section<'a> {
         let value = read(&mut self);
         let is_known = |key: &str| self.asked.iter().any(|asked| asked.eq_ignore_ascii_case(key));
         for key in self.node.children.values().map(|child| &child.key).filter(|key| !is_known(key)) {
+            let resembles = |guard: &&str| {
+                strsim::normalized_damerau_levenshtein(
+                    &key.to_lowercase(),
+                    &guard.rsplit(':').next().unwrap_or_default().to_lowercase(),
+                ) >= 0.8
+            };
+            if let Some(meant) = GUARDS.into_iter().find(resembles).filter(|_| self.path.is_empty()) {
+                self.fault(key, format!("is not a known setting, and would restrict nothing; write {meant}"));
+                continue;
+            }
             let nearest = names::nearest(key, &self.asked).into_iter().next().unwrap_or_default();
             let cause = format!("is not a known setting; the nearest is {nearest}");
             // A misspelt policy key could leave a revocation or a restriction without effect.

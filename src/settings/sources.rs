@@ -1,15 +1,25 @@
 //! Where settings come from. The environment and the flags are fixed; the file can be read again.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::chronicle::ADDRESS_VARIABLE;
 use super::layers::{self, Content, Entry, Layer, Origin};
-use super::{Fault, Faults, SECTION, Section, Settings, file};
+use super::{Fault, Faults, Profile, SECTION, Section, Settings, file};
+use crate::base::{mask, token};
 
 #[derive(Clone, Debug)]
 pub struct Sources {
     file: Option<PathBuf>,
     environment: Layer,
     flags: Layer,
+}
+
+/// What the file itself says, whatever overrides it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct InFile {
+    pub has_section: bool,
+    pub says_read_only: bool,
 }
 
 impl Sources {
@@ -43,8 +53,22 @@ impl Sources {
         Self::new(Some(path), [])
     }
 
-    pub fn has_policy_in_environment(&self) -> bool {
-        self.environment.entries.iter().any(|entry| entry.path.to_lowercase().starts_with("authorization"))
+    /// Whether a variable sets this path, or one below it.
+    pub fn has_in_environment(&self, path: &str) -> bool {
+        self.environment.entries.iter().any(|entry| entry.path.to_lowercase().starts_with(&path.to_lowercase()))
+    }
+
+    /// Differs between servers on one file whose environments point them at different backends.
+    pub fn digest_of_addresses(&self) -> Option<String> {
+        let is_address = |path: &str| ["connectionstring", "address", "context"].iter().any(|key| path.ends_with(key));
+        let given = self.environment.entries.iter().filter_map(|entry| match &entry.content {
+            Content::Text(text) => Some((entry.path.to_lowercase(), text.clone())).filter(|(path, _)| is_address(path)),
+            _ => None,
+        });
+        let given = given.chain(std::env::var(ADDRESS_VARIABLE).map(|text| (ADDRESS_VARIABLE.into(), text)));
+        let addresses: BTreeSet<_> =
+            given.map(|(path, text)| format!("{path} {}\n", mask::credentials(&text))).collect();
+        (!addresses.is_empty()).then(|| token::sha256_hex(String::from_iter(addresses)))
     }
 
     pub fn file(&self) -> Option<&Path> {
@@ -71,14 +95,22 @@ impl Sources {
         let file = file_bytes.map(file::parse).transpose()?;
         let root = layers::merge(&file.iter().chain([&self.environment, &self.flags]).collect::<Vec<_>>())?;
         let (settings, mut notes) = Section::read_root(&root, self.file().and_then(Path::parent), Settings::read);
-        if file.is_some_and(|file| file.entries.is_empty()) {
+        let entries = file.iter().flat_map(|file| &file.entries);
+        let in_file = InFile {
+            has_section: entries.clone().next().is_some(),
+            says_read_only: entries.clone().any(|entry| {
+                entry.path.eq_ignore_ascii_case("Profile")
+                    && entry.content == Content::Text(Profile::ReadOnly.to_string())
+            }),
+        };
+        if file.is_some() && !in_file.has_section {
             notes.warnings.push(Fault::of_file(format!("has no {SECTION} section")));
         }
         notes.faults.0.dedup();
         notes.origins.dedup();
-        Ok((
-            Settings { warnings: notes.warnings, origins: notes.origins, known: notes.known, ..settings },
-            notes.faults,
-        ))
+        let mut settings =
+            Settings { in_file, warnings: notes.warnings, origins: notes.origins, known: notes.known, ..settings };
+        settings.warnings.extend(settings.mixed_grants());
+        Ok((settings, notes.faults))
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rusqlite::params;
 
-use super::{Durability, FILE_NAME, State};
+use super::{Durability, State};
 use crate::base::clock::Timestamp;
 use crate::base::{Json, Result};
 
@@ -14,7 +14,7 @@ const KEPT_FOR: Duration = Duration::from_secs(90 * 86_400);
 impl State {
     /// Each mark by its alert's id. Where nothing was ever stored there are none.
     pub fn alert_marks(&self) -> Result<HashMap<String, Json>> {
-        if !self.directory().is_ok_and(|directory| directory.join(FILE_NAME).exists()) {
+        if !self.exists() {
             return Ok(HashMap::new());
         }
         self.read(|transaction| {

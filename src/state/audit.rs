@@ -137,16 +137,23 @@ pub struct Verification {
 
 impl State {
     pub fn append(&self, records: &[Record], durability: Durability) -> Result<()> {
-        self.write(durability, |transaction| {
-            let mut head = Link::load(transaction, "head")?;
-            let mut insert = transaction.prepare_cached("INSERT INTO audit VALUES (?1, ?2, ?3)")?;
-            for record in records.iter().map(Json::of) {
-                head = head.next(record.as_str());
-                insert.execute(params![head.sequence, record.as_str(), head.hash])?;
-            }
-            head.store(transaction, "head")?;
-            prune(transaction, Timestamp::now().minus(self.0.settings.audit_retention))
-        })
+        self.write(durability, |transaction| self.append_within(transaction, records))
+    }
+
+    pub(super) fn append_within(&self, transaction: &Transaction<'_>, records: &[Record]) -> Result<()> {
+        let mut head = Link::load(transaction, "head")?;
+        let mut insert = transaction.prepare_cached("INSERT INTO audit VALUES (?1, ?2, ?3)")?;
+        for record in records.iter().map(Json::of) {
+            head = head.next(record.as_str());
+            insert.execute(params![head.sequence, record.as_str(), head.hash])?;
+        }
+        head.store(transaction, "head")?;
+        prune(transaction, Timestamp::now().minus(self.0.settings.audit_retention))
+    }
+
+    /// The last record that retention removed, and the newest.
+    pub fn audit_ends(&self) -> Result<(Link, Link)> {
+        self.search(|transaction| Ok((Link::load(transaction, "pruned")?, Link::load(transaction, "head")?)))
     }
 
     pub fn audit_entries(&self, filter: &Filter, order: Order, limit: usize) -> Result<Vec<Entry>> {
@@ -158,7 +165,7 @@ impl State {
                AND (:tool IS NULL OR record ->> 'tool' = :tool)
                AND (:store IS NULL OR record ->> 'eventStore' = :store)
                AND (:target IS NULL OR :target IN (SELECT value FROM json_each(record, '$.targets')))
-               AND (:outcome IS NULL OR record ->> 'outcome' = :outcome)
+               AND (:outcome IS NULL OR :outcome IN (record ->> 'outcome', record ->> 'decision'))
                AND (NOT :denied OR record ->> 'decision' <> 'allowed')
                AND (NOT :changes OR record ->> 'changeId' IS NOT NULL)
                AND (:since IS NULL OR julianday(record ->> 'time') >= julianday(:since))
@@ -172,7 +179,7 @@ impl State {
             ":outcome": filter.outcome, ":denied": filter.only_denied, ":changes": filter.only_changes,
             ":since": text(filter.since), ":until": text(filter.until), ":limit": i64::try_from(limit).unwrap_or(i64::MAX),
         };
-        self.read(|transaction| {
+        self.search(|transaction| {
             let mut select = transaction.prepare_cached(&query)?;
             let entries = select.query_map(parameters, |row| {
                 let record = Json::parse(row.get_ref(2)?.as_str()?).unwrap_or_default();
@@ -183,7 +190,7 @@ impl State {
     }
 
     pub fn verify_audit(&self) -> Result<Verification> {
-        self.read(|transaction| {
+        self.search(|transaction| {
             let (mut head, mut records) = (Link::load(transaction, "pruned")?, 0);
             let mut select = transaction.prepare("SELECT sequence, hash, record FROM audit ORDER BY sequence")?;
             let mut rows = select.query([])?;

@@ -37,9 +37,13 @@ const MIGRATIONS: &[&str] = &["
 #[derive(Clone)]
 pub struct State(Arc<Shared>);
 
+type Slot = Mutex<Option<Connection>>;
+
 struct Shared {
     settings: StateSettings,
-    connection: Mutex<Option<Connection>>,
+    connection: Slot,
+    /// For searches of the audit trail, which must not hold up a change.
+    searcher: Slot,
 }
 
 /// What a commit must survive.
@@ -51,7 +55,7 @@ pub enum Durability {
 
 impl State {
     pub fn new(settings: StateSettings) -> Self {
-        Self(Arc::new(Shared { settings, connection: Mutex::default() }))
+        Self(Arc::new(Shared { settings, connection: Slot::default(), searcher: Slot::default() }))
     }
 
     pub fn directory(&self) -> Result<&Path> {
@@ -60,6 +64,11 @@ impl State {
             .directory
             .as_deref()
             .ok_or_else(|| Failure::unavailable("there is no home folder for the state; set StateDirectory"))
+    }
+
+    /// Whether anything was ever stored.
+    pub fn exists(&self) -> bool {
+        self.directory().is_ok_and(|directory| directory.join(FILE_NAME).exists())
     }
 
     /// Fails unless the database can be written.
@@ -81,11 +90,15 @@ impl State {
     }
 
     fn read<T>(&self, work: impl FnOnce(&Transaction<'_>) -> Result<T>) -> Result<T> {
-        self.with_connection(|connection| work(&connection.transaction()?))
+        self.with_connection(&self.0.connection, |connection| work(&connection.transaction()?))
+    }
+
+    fn search<T>(&self, work: impl FnOnce(&Transaction<'_>) -> Result<T>) -> Result<T> {
+        self.with_connection(&self.0.searcher, |connection| work(&connection.transaction()?))
     }
 
     fn write<T>(&self, durability: Durability, work: impl FnOnce(&Transaction<'_>) -> Result<T>) -> Result<T> {
-        self.with_connection(|connection| {
+        self.with_connection(&self.0.connection, |connection| {
             let synchronous = if durability == Durability::PowerCut { "FULL" } else { "NORMAL" };
             connection.pragma_update(None, "synchronous", synchronous)?;
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -95,8 +108,8 @@ impl State {
         })
     }
 
-    fn with_connection<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
-        let mut slot = self.0.connection.lock();
+    fn with_connection<T>(&self, slot: &Slot, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+        let mut slot = slot.lock();
         let path = self.directory()?.join(FILE_NAME);
         // Writes to a deleted file would succeed, and be lost.
         slot.take_if(|_| !path.exists());

@@ -5,6 +5,7 @@ use std::time::Duration;
 use rusqlite::{OptionalExtension, Row, params};
 use serde::Serialize;
 
+use super::audit::Record;
 use super::{Durability, State};
 use crate::base::clock::Timestamp;
 use crate::base::{Failure, Result};
@@ -82,19 +83,22 @@ impl State {
     /// Takes an approved proposal's one run. The audit trail has the last word, as it cannot be edited unnoticed.
     pub fn start_proposal(&self, started: &Stored) -> Result<()> {
         // A proposal lives for minutes, so the search stops at the first record that is older than any that could run.
-        let query = "SELECT record ->> 'actionId' IS ?1 AND record ->> 'changeId' IS NOT NULL AS is_sent FROM audit
-                     WHERE json_valid(record) AND (is_sent OR unixepoch(record ->> 'time') < unixepoch() - 3600)
+        let query = "SELECT CASE WHEN record ->> 'actionId' IS NOT ?1 THEN NULL
+                                 WHEN record ->> 'changeId' IS NOT NULL THEN 'finished'
+                                 WHEN record ->> 'outcome' = 'rejected' THEN 'rejected' END AS ending
+                     FROM audit
+                     WHERE json_valid(record) AND (ending IS NOT NULL OR unixepoch(record ->> 'time') < unixepoch() - 3600)
                      ORDER BY sequence DESC LIMIT 1";
-        let was_sent =
+        let ending: Option<Option<String>> =
             self.read(|transaction| Ok(transaction.query_row(query, [&started.id], |row| row.get(0)).optional()?))?;
-        if was_sent == Some(true) {
-            return Err(Status::Finished.refusal());
+        match ending.flatten() {
+            Some(ending) => Err(ending.parse().unwrap_or(Status::Finished).refusal()),
+            None => self.advance_proposal(started, &[Status::Approved], &[]),
         }
-        self.advance_proposal(started, &[Status::Approved])
     }
 
-    /// Stores `next` if the proposal still has one of the statuses `from`. Of any who race, one succeeds.
-    pub fn advance_proposal(&self, next: &Stored, from: &[Status]) -> Result<()> {
+    /// Stores `next`, and `records` with it, if the proposal still has one of the statuses `from`. Of any who race, one succeeds.
+    pub fn advance_proposal(&self, next: &Stored, from: &[Status], records: &[Record]) -> Result<()> {
         self.write(Durability::PowerCut, |transaction| {
             let query = format!("SELECT {COLUMNS} FROM proposals WHERE id = ?1");
             let current =
@@ -105,7 +109,7 @@ impl State {
             let status: &str = next.status.into();
             let update = "UPDATE proposals SET status = ?2, signature = ?3, note = ?4 WHERE id = ?1";
             transaction.execute(update, params![next.id, status, next.signature, next.note])?;
-            Ok(())
+            self.append_within(transaction, records)
         })
     }
 }

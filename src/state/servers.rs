@@ -19,6 +19,7 @@ pub struct Server {
     pub principal: Option<String>,
     /// Whether its environment holds a part of the policy, which no edit of the file can override.
     pub has_fixed_policy: bool,
+    pub has_fixed_grants: bool,
 }
 
 /// The server counts as running while this holds its lock, which the system releases however the process ends.

@@ -70,14 +70,8 @@ pub(super) async fn change(
 
     let Some(plan) = cancellation.run_until_cancelled(change.prepare(call, &claim)).await else { return Ok(None) };
     let Plan { claim: restated, effect, before, details, warnings, state: apply } = plan?;
-    let redact = |json| call.bound.redaction().apply(json);
-    let preview = Preview {
-        claim: restated.unwrap_or_else(|| claim.clone()),
-        effect,
-        before: redact(before),
-        details: details.map(redact),
-        warnings,
-    };
+
+    let preview = Preview { claim: restated.unwrap_or_else(|| claim.clone()), effect, before, details, warnings };
     let clearance = call.passage.clear(admitted, &preview).await?;
 
     let Preview { claim, effect, before, details, mut warnings } = preview;

@@ -12,6 +12,9 @@ use crate::policy::{Caller, Policy};
 use crate::settings::{Approval, Capability, Limits, Profile, Reach, ReadGrant};
 use crate::state::audit::{Filter, Order};
 
+/// One call looks at this many audit records at most, and its cursor leads on to older ones.
+const MAX_SEARCHED: i64 = 50_000;
+
 pub(super) fn tools() -> Vec<Tool> {
     vec![Tool::read::<DescribePermissions>(), Tool::read::<AuditQuery>()]
 }
@@ -156,7 +159,7 @@ impl Read for AuditQuery {
             return Err(crate::base::names::not_found("tool", name, super::catalogue().iter().map(Tool::name)));
         }
         let limit = self.paging.limit()?;
-        let filter = Filter {
+        let mut filter = Filter {
             principal: Some(call.passage.principal().unwrap_or_default().to_owned()),
             tool: self.tool,
             target: self.target,
@@ -168,10 +171,18 @@ impl Read for AuditQuery {
         };
         let gate = call.passage.gate();
         let journal = gate.journal().clone();
-        let entries = gate.state().offload(move |state| {
+        let searching = gate.state().offload(move |state| {
             journal.flush()?;
-            state.audit_entries(&filter, Order::NewestFirst, limit + 1)
+            let (pruned, head) = state.audit_ends()?;
+            let oldest_searched = filter.before.unwrap_or(head.sequence + 1).saturating_sub(MAX_SEARCHED);
+            filter.after = Some(oldest_searched.saturating_sub(1));
+            Ok((
+                state.audit_entries(&filter, Order::NewestFirst, limit + 1)?,
+                Some(oldest_searched).filter(|oldest| *oldest > pruned.sequence + 1),
+            ))
         });
-        Ok(Page::fill(entries.await?.into_iter().map(|entry| (entry.sequence, entry.record)), limit, call.bound()))
+        let (entries, unsearched) = searching.await?;
+        let page = Page::fill(entries.into_iter().map(|entry| (entry.sequence, entry.record)), limit, call.bound());
+        Ok(unsearched.filter(|_| !page.truncated).iter().fold(page, Page::continued_after))
     }
 }

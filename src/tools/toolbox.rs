@@ -1,5 +1,6 @@
 //! The tools that one server offers, and the way from a request to its reply.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
@@ -10,6 +11,7 @@ use super::carry_out::{self, as_bad_request};
 use super::schema::DRY_RUN;
 use super::tool::Kind;
 use super::{Backends, Call, ProgressSink, Tool, Toolset, arguments, catalogue};
+use crate::base::bound::Bound;
 use crate::base::{Code, Failure, Json, Result, Scope, names};
 use crate::gate::{ApprovalRule, Gate, Mode};
 use crate::policy::{Caller, Claim};
@@ -100,11 +102,31 @@ impl Toolbox {
         passage.leave(result.as_ref().err()).await;
         match result {
             Ok(answer) => Reply::Answer(bound.fit_json(answer)),
-            Err(failure) if failure.code().is_denial() => {
-                Reply::Failed { code: failure.code(), answer: failure.answer(name) }
+            Err(failure) => {
+                // An error is in Sluice's own words, which `Redact` must not take from the caller.
+                let unredacted = Bound::new(bound.max_bytes(), Default::default());
+                Reply::Failed { code: failure.code(), answer: unredacted.fit_json(failure.answer(name)) }
             }
-            Err(failure) => Reply::Failed { code: failure.code(), answer: bound.fit_json(failure.answer(name)) },
         }
+    }
+
+    /// Completes a prompt's argument. It asks a backend for names, and so counts as a read.
+    pub async fn complete(
+        &self,
+        caller: &Caller,
+        client: &str,
+        argument: &str,
+        typed: &str,
+        given: &HashMap<String, String>,
+    ) -> Result<Vec<String>> {
+        let passage = self.gate.enter(caller, client, "completion/complete");
+        let values = async {
+            passage.admit_read(None, &[], None)?;
+            super::prompts::complete(&self.backends, argument, typed, given).await
+        };
+        let values = values.await;
+        passage.leave(values.as_ref().err()).await;
+        values
     }
 
     /// Makes no call, and asks no backend.

@@ -8,7 +8,7 @@ use crate::base::clock::Timestamp;
 use crate::cli::output::{BAD, CAUTION, GOOD, print_json, say, shown};
 use crate::cli::{Error, Exit, Options};
 use crate::policy::Policy;
-use crate::settings::{Fault, Faults, Settings};
+use crate::settings::{Fault, Faults, Settings, file};
 use crate::tools::{self, Backends, Effect};
 
 /// All that can be said about the settings without asking a backend.
@@ -33,11 +33,9 @@ impl Review {
         };
         let now = Timestamp::now();
         let policy = Policy::new(settings.rules.clone(), &tools::operations());
-        let authorization = &settings.rules.authorization;
+
         review.faults = faults;
-        review.faults.add_new(
-            policy.start_up_faults(authorization.principal.is_none() && !authorization.tokens.is_empty(), now),
-        );
+        review.faults.add_new(policy.start_up_faults(settings.rules.authorization.is_for_tokens(), now));
         review.faults.add_new(Faults(policy.malformed().to_vec()));
         review.faults.add_new(Backends::new(&settings).err().unwrap_or_default());
 
@@ -45,6 +43,14 @@ impl Review {
         review.warnings =
             [settings.warnings.clone(), policy.risks(&destructive.map(|tool| tool.name()).collect::<Vec<_>>(), now)]
                 .concat();
+        if review
+            .file
+            .as_deref()
+            .and_then(|path| file::read(path).ok())
+            .is_some_and(|bytes| file::decode(&bytes).contains(char::REPLACEMENT_CHARACTER))
+        {
+            review.warnings.push(Fault::of_file("is not UTF-8, so `sluice policy` cannot edit it"));
+        }
         (review, Some(settings))
     }
 }

@@ -6,12 +6,12 @@ use crate::base::clock::Timestamp;
 use crate::base::text::printable;
 use crate::base::{Code, Failure, Scope};
 use crate::cli::call::ToolCall;
+use crate::cli::options::Callers;
 use crate::cli::output::{BAD, CAUTION, GOOD, print_json, print_outline, say};
-use crate::cli::{Error, Exit, Options};
-use crate::gate::{Gate, LivePolicy};
-use crate::policy::{Caller, Claim, Policy};
-use crate::settings::{Capability, Profile};
-use crate::tools::{self, Backends, Demand, Toolbox};
+use crate::cli::{Error, Exit, Options, block_on};
+use crate::policy::{Caller, Claim};
+use crate::settings::Capability;
+use crate::tools::Demand;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -67,21 +67,14 @@ pub fn run(arguments: Arguments, options: &Options) -> Result<Exit, Error> {
 /// Whether the call needs approval, and why it is allowed.
 fn decide(arguments: Arguments, options: &Options, asked: &mut Asked) -> Result<(bool, String), Error> {
     let (tool, given) = arguments.call.resolve()?;
-    let sources = options.sources()?;
-    let file_bytes = sources.read_file()?;
-    let settings = sources.bind(file_bytes.as_deref())?;
-    let policy = Policy::new(settings.rules.clone(), &tools::operations());
+    let deployment = block_on(options.deploy(Callers::Nobody))?;
+    let reading = deployment.toolbox.gate().policy().read();
+    let policy = reading.policy()?;
     let caller = arguments.principal.map_or(Caller::Deployment, Caller::Named);
     let now = Timestamp::now();
     asked.principal = policy.principal(&caller, now).map(str::to_owned);
 
-    let backends = Backends::new(&settings)?;
-    let gate = Gate::new(
-        LivePolicy::new(sources, tools::operations(), file_bytes, policy.clone()),
-        Profile::ReadOnly,
-        settings.state,
-    )?;
-    match Toolbox::new(gate, backends, &[]).demand(&caller, tool, given)? {
+    match deployment.toolbox.demand(&caller, tool, given)? {
         Demand::Read { needs: [], .. } => Ok((false, "it reads no business data, so the policy has no say".into())),
         Demand::Read { scope, needs } => {
             let scope = &*asked.scope.insert(scope.unwrap_or_else(Scope::everything));

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::base::clock::{Timestamp, parse_span};
 use crate::base::names;
-use crate::cli::settings_edit::SettingsEdit;
+use crate::cli::settings_edit::{SettingsEdit, not_blank, require_unrevoked};
 use crate::cli::{Error, Exit, Options};
 use crate::policy::Policy;
 use crate::settings::{Authorization, Profile, Settings};
@@ -29,7 +29,7 @@ pub struct Arguments {
     #[arg(long, visible_alias = "tenant")]
     namespace: String,
     /// An id or name that may be changed, or '*'. Repeat it for several
-    #[arg(long = "target", required = true, value_name = "TARGET")]
+    #[arg(long = "target", required = true, value_name = "TARGET", value_parser = not_blank)]
     targets: Vec<String>,
     /// How long the grant lasts, such as 30m or 2h
     #[arg(long = "for", value_name = "SPAN", value_parser = parse_span)]
@@ -60,14 +60,16 @@ pub fn run(arguments: &Arguments, options: &Options) -> Result<Exit, Error> {
     let now = Timestamp::now();
     let until = now.plus(arguments.span);
 
-    let is_shared = policy.principal.is_none() && !policy.tokens.is_empty();
+    let is_shared = policy.is_for_tokens();
     let principal =
         arguments.principal.as_deref().or(policy.principal.as_deref()).or((!is_shared).then_some(DEFAULT_PRINCIPAL));
     let principal =
         principal.ok_or_else(|| Error::message("this file serves the holders of tokens; name one with --principal"))?;
-    if policy.revoked.iter().any(|revoked| revoked == principal) {
+    require_unrevoked(policy, principal)?;
+    if let Some(server) = edit.servers()?.0.iter().find(|server| server.has_fixed_grants) {
         return Err(Error::message(format!(
-            "{principal} is revoked; take it out of Authorization:RevokedPrincipals first, if that is meant"
+            "server {} has grants in its environment, which would merge by index with a new one; keep all grants in one place",
+            server.pid
         )));
     }
     match &policy.principal {
@@ -92,7 +94,7 @@ pub fn run(arguments: &Arguments, options: &Options) -> Result<Exit, Error> {
         "Authorization:Grants",
         given.map(|(key, value)| (key.clone(), value.clone())).collect::<serde_json::Map<_, _>>(),
     )?;
-    if arguments.approval && policy.approvers.is_empty() {
+    if (arguments.approval || store == "fleet") && policy.approvers.is_empty() {
         edit.notes.push("nobody can approve until Authorization:Approvers lists someone".into());
     }
 
@@ -123,9 +125,7 @@ fn allow_mutation(edit: &mut SettingsEdit, settings: &Settings, now: Timestamp) 
 /// Moves the policy's end, after fixing each grant's at where it is now, so that none is prolonged or revived.
 fn extend(edit: &SettingsEdit, policy: &Authorization, until: Timestamp, now: Timestamp) -> Result<(), Error> {
     let old_end = policy.expires_at.unwrap_or(now);
-    let reaches =
-        policy.grants.iter().map(|grant| &grant.reach).chain(policy.reads.iter().flatten().map(|grant| &grant.reach));
-    for reach in reaches.filter(|reach| reach.is_live(old_end)) {
+    for reach in policy.reaches().filter(|reach| reach.is_live(old_end)) {
         edit.set(&format!("{}:ExpiresAt", reach.path), old_end.to_string())?;
     }
     edit.set("Authorization:ExpiresAt", until.to_string())

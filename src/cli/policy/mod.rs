@@ -7,7 +7,7 @@ mod grant;
 pub(super) use check::Review;
 
 use super::output::say;
-use super::settings_edit::SettingsEdit;
+use super::settings_edit::{SettingsEdit, not_blank};
 use super::{Error, Exit, Options};
 
 const SCHEMA: &str = include_str!("../../../docs/appsettings.schema.json");
@@ -25,7 +25,10 @@ pub enum Command {
     /// Add a grant that ends by itself
     Grant(grant::Arguments),
     /// Deny a principal every change and all business data, from its next call on
-    Revoke { principal: String },
+    Revoke {
+        #[arg(value_parser = not_blank)]
+        principal: String,
+    },
     /// Print the JSON Schema of the settings file
     Schema,
 }
@@ -43,26 +46,15 @@ pub fn run(command: Command, options: &Options) -> Result<Exit, Error> {
 /// Works on a file with other faults too: mending those must not let the principal back in.
 fn revoke(principal: &str, options: &Options) -> Result<Exit, Error> {
     let mut edit = SettingsEdit::open(options)?;
-    let is_revoked = |edit: &SettingsEdit| {
-        edit.settings().map(|(settings, _)| settings.rules.authorization.revoked.iter().any(|name| name == principal))
-    };
-    if !is_revoked(&edit)? {
+    edit.require_existing()?;
+    if !edit.settings()?.0.rules.authorization.revokes(principal) {
         edit.append("Authorization:RevokedPrincipals", principal)?;
     }
     let (settings, faults) = edit.settings()?;
-    if !is_revoked(&edit)? {
+    if !settings.rules.authorization.revokes(principal) {
         return Err(faults.into());
     }
-    let policy = settings.rules.authorization;
-    let reaches =
-        policy.grants.iter().map(|grant| &grant.reach).chain(policy.reads.iter().flatten().map(|grant| &grant.reach));
-    let mut known: Vec<_> = (reaches.map(|reach| &reach.principal).chain(&policy.principal))
-        .chain(policy.tokens.iter().map(|token| &token.principal))
-        .chain(policy.approvers.iter().map(|approver| &approver.name))
-        .map(String::as_str)
-        .collect();
-    known.sort_unstable();
-    known.dedup();
+    let known = Vec::from_iter(settings.rules.authorization.names());
     if !known.contains(&principal) {
         edit.notes.push(format!(
             "nobody in this file has that name, and names match exactly; it has: {}",

@@ -113,6 +113,8 @@ fn credentials_are_masked_and_the_text_around_them_stays() {
         ("Authorization: Bearer abc\nHost: a", "Authorization: [masked]\nHost: a"),
         ("401 for bearer a1b2c3 at noon", "401 for bearer [masked] at noon"),
         ("AccountKey=ab+c==;EndpointSuffix=a", "AccountKey=[masked];EndpointSuffix=a"),
+        ("password='cut sho", "password='[masked]"),
+        ("redis://:a/b+c/@cache is down", "redis://:[masked]@cache is down"),
         ("X-Api-Key: abc was refused", "X-Api-Key: [masked] was refused"),
         ("key -----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA PRIVATE KEY----- is bad", "key [masked] is bad"),
     ] {

@@ -80,6 +80,7 @@ impl Proposed {
 fn a_call_only_proposes_and_runs_once_after_approval() {
     let mut proposed = Proposed::new();
     proposed.cannot_run("refused", "waits for approval");
+    assert_eq!(proposed.deployment.run(&["approvals", "--json"]).json()[0]["arguments"], json!({ "jobId": job() }));
     proposed.deployment.run(&["approvals"]).says(&proposed.id).says("pending");
     proposed.deployment.run(&["approvals", "show", &proposed.id]).says(PRINCIPAL).says(&job()).says("Replaying");
     proposed.import(&sign(&key(1), NAMESPACE, &proposed.document).replace('\n', "\r\n")).exits(0);
@@ -190,6 +191,9 @@ fn what_was_approved_for_one_deployment_does_not_run_on_another() {
         proposed.server = Client::launch(proposed.deployment.command().args(arguments));
         proposed.cannot_run("not_found", "No action");
     }
+    let elsewhere = super::variables(&json!({ "ConnectionString": proposed.chronicle.connection_string() + "/" }));
+    proposed.server = Client::launch(proposed.deployment.command().envs(elsewhere));
+    proposed.cannot_run("not_found", "No action");
 }
 
 #[test]
@@ -198,6 +202,8 @@ fn a_rejection_is_final_and_reaches_the_agent() {
     proposed.deployment.run(&["reject", &proposed.id, "--reason", "not during the sale"]).exits(0);
     proposed.ask("actions_get_status").says("rejected").says("not during the sale");
     proposed.import(&sign(&key(1), NAMESPACE, &proposed.document)).exits(1);
+    proposed.cannot_run("refused", "rejected");
+    proposed.tamper("status = 'approved', signature = ?1", &sign(&key(1), NAMESPACE, &proposed.document));
     proposed.cannot_run("refused", "rejected");
 }
 

@@ -106,6 +106,7 @@ fn verify_finds_the_first_record_that_was_altered_or_removed() {
         ("DELETE FROM audit; UPDATE audit_ends SET sequence = 0, hash = ''", 3),
     ] {
         let deployment = Deployment::new(json!({}));
+        deployment.run(&["audit", "verify"]).exits(1).says("no audit trail");
         let mut server = deployment.launch(json!({}));
         (0..3).for_each(|_| drop(server.call("describe_permissions", json!({}))));
         server.close();
@@ -210,4 +211,18 @@ fn a_server_killed_at_any_moment_leaves_no_write_without_its_record() {
     }
     assert!(sent > 0, "every kill came before the write");
     deployment.run(&["audit", "verify"]).exits(0);
+}
+
+#[test]
+fn a_search_of_a_long_trail_stops_early_and_its_cursor_goes_on() {
+    let deployment = Deployment::new(json!({}));
+    let state =
+        State::new(StateSettings { directory: Some(deployment.home().join("state")), audit_retention: Duration::MAX });
+    let record = |tool: &str| Record::new(String::new(), tool.into(), "ok");
+    state.append(&[record("stop_job"), record("stop_job")], Durability::Crash).unwrap();
+    state.append(&vec![record("list_jobs"); 49_999], Durability::Crash).unwrap();
+    let mut server = deployment.launch(json!({}));
+    let first = server.call("audit_query", json!({ "tool": "stop_job" }));
+    let rest = server.call("audit_query", json!({ "tool": "stop_job", "cursor": first.json["nextCursor"] }));
+    assert_eq!((first.items().len(), rest.items().len(), &rest.json["truncated"]), (1, 1, &json!(false)));
 }

@@ -19,7 +19,7 @@ fn a_call_from_a_terminal_passes_the_same_gate() {
         6
     );
     deployment.write(allowing());
-    deployment.run(&["call", "stop_job", &target, "dryRun=true", "dryRun=false"]).exits(1).says("twice");
+    deployment.run(&["call", "stop_job", &target, "dryRun=true", "dryRun=false"]).exits(2).says("twice");
     deployment.run(&["call", "list_jobs", "status=Runing"]).exits(1).says("invalid_argument");
     assert!(chronicle.commands().is_empty());
     assert_eq!(deployment.run(&["call", "stop_job", &target, "--json"]).exits(0).json()["outcome"], "changed");

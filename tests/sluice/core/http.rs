@@ -144,14 +144,27 @@ fn it_serves_tls_with_a_token_that_the_command_made() {
         client_config(Trust { authorities: vec![identity.cert.der().clone()], ..Trust::default() }, None).unwrap();
     let session = rustls::ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap();
     let mut stream = rustls::StreamOwned::new(session, std::net::TcpStream::connect(&http.address).unwrap());
-    let headers = "Host: localhost\r\nContent-Type: application/json\r\nAccept: application/json, text/event-stream";
-    write!(
-        stream,
-        "POST /api/mcp HTTP/1.1\r\n{headers}\r\nAuthorization: Bearer {secret}\r\nContent-Length: {}\r\n\r\n{LIST}",
-        LIST.len()
-    )
-    .unwrap();
+    write!(stream, "{}\r\n{LIST}", head(secret, LIST)).unwrap();
     let mut status_line = [0; 12];
     stream.read_exact(&mut status_line).unwrap();
     assert_eq!(&status_line, b"HTTP/1.1 200");
+}
+
+#[test]
+fn a_token_that_is_withdrawn_while_its_request_arrives_reads_nothing() {
+    let (_chronicle, deployment) = incident();
+    let http = Http::serve(&deployment, json!({}));
+    let body = r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get_events"}}"#;
+    let mut socket = std::net::TcpStream::connect(&http.address).unwrap();
+    write!(socket, "{}Expect: 100-continue\r\nConnection: close\r\n\r\n", head(TOKEN, body)).unwrap();
+    socket.read_exact(&mut [0; "HTTP/1.1 100 Continue".len()]).unwrap();
+    deployment.write(with_tokens(json!([token("other", "other")])));
+    socket.write_all(body.as_bytes()).unwrap();
+    assert!(std::io::read_to_string(socket).unwrap().contains("not_authenticated"));
+}
+
+/// A request's headers, without the empty line that ends them.
+fn head(secret: &str, body: &str) -> String {
+    let fixed = "Host: localhost\r\nContent-Type: application/json\r\nAccept: application/json, text/event-stream";
+    format!("POST /api/mcp HTTP/1.1\r\n{fixed}\r\nAuthorization: Bearer {secret}\r\nContent-Length: {}\r\n", body.len())
 }

@@ -311,3 +311,15 @@ fn chronicle_remains_the_authority() {
         chronicle.mend();
     }
 }
+
+#[test]
+fn an_edit_to_read_only_is_a_brake_that_no_flag_overrides() {
+    let (_chronicle, deployment) = incident();
+    deployment.write(allowing());
+    let mut server = Client::launch(deployment.command().args(["--profile", "Mutation"]));
+    for (profile, expected) in [("ReadOnly", "policy_invalid"), ("ReadOnly", "policy_invalid"), ("Mutation", "dry_run")]
+    {
+        deployment.write(merged(allowing(), json!({ "Profile": profile })));
+        assert_eq!(verdict(&mut server), expected);
+    }
+}

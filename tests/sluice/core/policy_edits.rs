@@ -107,6 +107,7 @@ fn an_edit_keeps_comments_and_says_which_servers_it_reached() {
 
     grant(&deployment, "stop_job").exits(1).says("is revoked");
     drop(server);
+    deployment.run(&["policy", "revoke", ""]).exits(2);
     deployment
         .run(&["policy", "revoke", "night-shift"])
         .exits(0)
@@ -204,4 +205,25 @@ fn an_edit_keeps_a_link_and_the_permissions() {
     deployment.run(&["policy", "revoke", PRINCIPAL]).exits(0);
     assert!(deployment.file().is_symlink() && fs::read_to_string(&real).unwrap().contains(PRINCIPAL));
     assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+fn an_emptied_file_is_not_rebuilt_without_its_restrictions() {
+    let (_chronicle, deployment) = incident();
+    let mut server = deployment.launch(amended(json!({ "Reads": [] })));
+    fs::write(deployment.file(), "").unwrap();
+    deployment.run(&["policy", "revoke", PRINCIPAL]).exits(1).says("empty or missing");
+    deployment.run(&["audit"]).exits(0);
+    fs::write(deployment.file(), "{}").unwrap();
+    server.call("get_events", json!({})).ends("policy_invalid");
+}
+
+#[test]
+fn grant_does_not_merge_with_a_grant_of_the_environment() {
+    let deployment = Deployment::new(json!({}));
+    let _server = Client::launch(deployment.command().envs(variables(&allowing())));
+    grant(&deployment, "delete_job").exits(1).says("grants in its environment");
+    deployment.write(with_grant(json!({ "Operations": ["stop_job", "resume_job", "delete_job"] })));
+    Finished::of(deployment.command().args(["policy", "check"]).envs(variables(&allowing())))
+        .says("Grants:0 is partly from the file");
 }
