@@ -13,6 +13,8 @@ use crate::base::Result;
 use crate::base::clock::Timestamp;
 use crate::gate::Target;
 
+const RETRY: &str = "RetryFailedPartition";
+
 #[derive(Clone, Debug)]
 pub struct Job {
     pub id: Uuid,
@@ -140,7 +142,7 @@ impl Job {
     /// Whether this job is a retry of that failed partition.
     pub fn retries(&self, observer_id: &str, partition: &str) -> bool {
         let rest = self.details.strip_prefix(observer_id).and_then(|rest| rest.strip_prefix('-'));
-        self.kind == "RetryFailedPartition" && rest == Some(partition)
+        self.kind == RETRY && rest == Some(partition)
     }
 
     /// Whether the job still says Running although it has no step left to run.
@@ -158,6 +160,18 @@ impl Namespace<'_> {
         let mut jobs = Vec::with_capacity(encoded.len());
         for job in encoded {
             jobs.push(Job::decode(job)?);
+        }
+        Ok(jobs)
+    }
+
+    /// Leaves out, without decoding them, the finished jobs that failed retries leave behind by the thousand.
+    pub async fn jobs_but_past_retries(&self) -> Result<Vec<Job>> {
+        let mut jobs = Vec::new();
+        for encoded in self.read(&rpc::ENCODED_JOBS, self.request()).await?.data {
+            let wire::JobKind { kind, status } = decoded(&*encoded)?;
+            if kind != RETRY || !JobStatus::of(status).is_finished() {
+                jobs.push(Job::decode(encoded)?);
+            }
         }
         Ok(jobs)
     }

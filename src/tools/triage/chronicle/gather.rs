@@ -36,7 +36,7 @@ pub async fn facts(store: &Store<'_>, focus: &Focus) -> Result<Facts> {
 
 async fn of_namespace(namespace: &Namespace<'_>, focus: &Focus) -> Result<Facts> {
     let place = Place::tenant(namespace.name());
-    let jobs = namespace.jobs().map(|jobs| jobs.map(|jobs| unfinished(&place, &jobs)));
+    let jobs = namespace.jobs_but_past_retries().map(|jobs| jobs.map(|jobs| unfinished(&place, &jobs)));
     let incidents = OptionFuture::from(focus.with_incidents.then(|| namespace.open_incidents()));
     let (observers, failures, jobs, incidents) =
         tokio::join!(namespace.observers(), namespace.failed_partitions(None), jobs, incidents);
@@ -81,7 +81,7 @@ pub async fn inspect_observer(namespace: &Namespace<'_>, id: &str, sequence: Opt
         let ([observer], facts) = (observers, Facts { shards, ..Facts::default() });
         Ok::<_, Failure>((Inspection { observer, facts, sequence_tail, failures, jobs: None }, unread))
     };
-    let ((mut inspection, mut unread), jobs) = tokio::try_join!(measured, namespace.jobs().map(Ok))?;
+    let ((mut inspection, mut unread), jobs) = tokio::try_join!(measured, namespace.jobs_but_past_retries().map(Ok))?;
     inspection.jobs = unread.note(jobs).map(|jobs| jobs.into_iter().filter(|job| job.works_on(id)).collect());
     inspection.facts.jobs =
         unfinished(&Place::tenant(namespace.name()), inspection.jobs.as_deref().unwrap_or_default());

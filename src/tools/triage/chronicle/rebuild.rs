@@ -50,7 +50,7 @@ pub async fn apply(call: &Call<'_>, permit: Permit, observer: Observer) -> Resul
     let Some(job_id) = chronicle.replay_observer(permit.target()?, &observer).await? else {
         return Ok(Report::unchanged("Chronicle started no replay. Call diagnose_observer.", &State::from(&observer)));
     };
-    let look = || async { tokio::try_join!(namespace.observer(&observer.id), namespace.jobs()) };
+    let look = || async { tokio::try_join!(namespace.observer(&observer.id), namespace.jobs_but_past_retries()) };
     let Some((now, jobs)) = observe(look, |(now, _)| now.state != RunningState::Unknown).await else {
         return Ok(Report::accepted(format!("Chronicle started job {job_id}, but could not be read afterwards."), &()));
     };
