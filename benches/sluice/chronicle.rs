@@ -21,6 +21,7 @@ pub fn run() {
     for release in Release::BOTH {
         let [small, large] = [shop::incident(), shop::large()].map(|world| Store::new(release, world));
         println!("\n### Chronicle {release:?}");
+        println!("\nAn MCP ping, which every call pays, takes {}.", show(small.ping()));
         table(&[
             "Tool",
             "Small",
@@ -138,18 +139,23 @@ impl Store {
         Self { direct: Direct::to(&chronicle).unwrap(), chronicle, deployment }
     }
 
+    fn ping(&self) -> Duration {
+        let (mut client, ping) = (self.deployment.launch(json!({})), Prepared::request("ping", json!({})));
+        medians(2000, [&mut || drop(ping.ask(&mut client))])[0]
+    }
+
     /// In a server of its own, so that the peak of memory is this tool's.
     fn time(&self, tool: &str, arguments: &Value) -> Timing {
         let mut http =
             Http::serve(&self.deployment, mutation([grant(STORE, NAMESPACE, &sluice::tools::operations(), &["*"])]));
         let mut client = Client::launch(self.deployment.command().args(["--toolsets", "triage"]));
         client.call(tool, arguments.clone()).body();
-        let is_default = http.call(TOKEN, tool, arguments.clone()).code.is_none();
         let request = Prepared::call(tool, arguments.clone());
         let started = Instant::now();
         request.ask(&mut client);
         let rounds = TIME_PER_ROW.div_duration_f64(started.elapsed()).clamp(5.0, 500.0) as usize;
         let waves = self.waves(|| drop(request.ask(&mut client)));
+        let is_default = http.call(TOKEN, tool, arguments.clone()).code.is_none();
         let mut directly = || waves.iter().for_each(|wave| self.direct.repeat(wave).unwrap());
         let [through_sluice, over_http, direct] = medians(
             rounds,

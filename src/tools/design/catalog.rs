@@ -183,9 +183,9 @@ impl Read for AuditUnconsumedEventTypes {
     async fn run(self, call: &Call<'_>) -> Result<Json> {
         let namespace = self.place.open(call).await?;
         let model = Model::of(&namespace).await?;
-        let registered: HashSet<_> = model.registered.iter().map(|event_type| &event_type.id).collect();
+        let registered: HashSet<_> = model.registered.iter().map(|event_type| event_type.id.as_str()).collect();
         let references =
-            model.consumers.iter().flat_map(|consumer| consumer.event_types.keys().map(move |id| (consumer, id)));
+            model.consumers.iter().flat_map(|consumer| consumer.event_type_ids().map(move |id| (consumer, id)));
         let dangling = references.filter(|(_, id)| !registered.contains(id));
         let unconsumed = model.unconsumed().map(|it| Unconsumed {
             id: &it.id,

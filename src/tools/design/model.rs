@@ -1,6 +1,6 @@
 //! An application as its store describes it: the event types, and who consumes each.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use serde::Serialize;
 
@@ -15,8 +15,6 @@ pub struct Model {
     pub registered: Vec<EventType>,
     /// By id, and without Chronicle's own.
     pub consumers: Vec<Consumer>,
-    /// For each event type's id, the indexes of the consumers that name it.
-    named_by: HashMap<String, Vec<usize>>,
 }
 
 #[derive(Serialize)]
@@ -29,9 +27,9 @@ pub struct Consumer {
     pub read_model: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub subscribes_to_all_events: bool,
-    /// Each id, with the highest generation named.
+    /// By id, each once, in the highest generation named.
     #[serde(skip)]
-    pub event_types: BTreeMap<String, u32>,
+    event_types: Vec<EventTypeRef>,
 }
 
 #[derive(Serialize)]
@@ -83,22 +81,31 @@ impl Model {
         read_models: &[ReadModel],
     ) -> Self {
         let built: HashMap<_, _> = read_models.iter().map(|model| (&model.observer_id, &model.identifier)).collect();
-        let mut consumers = BTreeMap::new();
-        for Projection { identifier: id, read_model, event_types, subscribes_to_all_events, .. } in projections {
-            let projection = Consumer::new(ObserverKind::Projection, &id, Some(read_model));
-            consumers.entry(id).or_insert(Consumer { subscribes_to_all_events, ..projection }).add(event_types);
+        let projections = projections.into_iter().map(|it| Consumer {
+            kind: ObserverKind::Projection,
+            id: it.identifier,
+            read_model: Some(it.read_model),
+            subscribes_to_all_events: it.subscribes_to_all_events,
+            event_types: it.event_types,
+        });
+        let observers = observers.into_iter().filter(|it| !it.is_system()).map(|it| Consumer {
+            kind: it.kind,
+            read_model: built.get(&it.id).copied().cloned(),
+            id: it.id,
+            subscribes_to_all_events: false,
+            event_types: it.event_types,
+        });
+        // A projection is an observer too. Its definition comes first, and takes in the observer's types.
+        let mut consumers: Vec<_> = projections.chain(observers).collect();
+        consumers.sort_by(|a, b| a.id.cmp(&b.id));
+        consumers.dedup_by(|later, first| {
+            (later.id == first.id).then(|| first.event_types.append(&mut later.event_types)).is_some()
+        });
+        for Consumer { event_types, .. } in &mut consumers {
+            event_types.sort_unstable_by(|a, b| a.id.cmp(&b.id).then(b.generation.cmp(&a.generation)));
+            event_types.dedup_by(|a, b| a.id == b.id);
         }
-        for Observer { id, kind, event_types, .. } in observers.into_iter().filter(|observer| !observer.is_system()) {
-            let observer = Consumer::new(kind, &id, built.get(&id).copied().cloned());
-            consumers.entry(id).or_insert(observer).add(event_types);
-        }
-        let consumers: Vec<_> = consumers.into_values().collect();
-        let mut named_by = HashMap::<_, Vec<_>>::new();
-        for (index, consumer) in consumers.iter().enumerate().filter(|(_, consumer)| !consumer.subscribes_to_all_events)
-        {
-            consumer.event_types.keys().for_each(|id| named_by.entry(id.clone()).or_default().push(index));
-        }
-        Self { registered, consumers, named_by }
+        Self { registered, consumers }
     }
 
     /// The application's own event types.
@@ -107,8 +114,9 @@ impl Model {
     }
 
     pub fn consumers_of(&self, id: &str) -> impl Iterator<Item = &Consumer> {
-        let named = self.named_by.get(id).into_iter().flatten().filter_map(|index| self.consumers.get(*index));
-        named.chain(self.consumers.iter().filter(|consumer| consumer.subscribes_to_all_events))
+        self.consumers
+            .iter()
+            .filter(move |consumer| consumer.subscribes_to_all_events || consumer.generation_of(id).is_some())
     }
 
     pub fn unconsumed(&self) -> impl Iterator<Item = &EventType> {
@@ -117,8 +125,8 @@ impl Model {
 
     /// A generation that consumers use although Chronicle does not report it, as version 16 on MongoDB does not.
     pub fn unreported_generation(&self, reported: &EventType) -> Option<u32> {
-        let used = self.consumers_of(&reported.id).filter_map(|consumer| consumer.event_types.get(&reported.id));
-        used.max().copied().filter(|used| *used > reported.generation)
+        let used = self.consumers.iter().filter_map(|consumer| consumer.generation_of(&reported.id));
+        used.max().filter(|used| *used > reported.generation)
     }
 
     /// What to tell a reader of this type's properties, if they may mislead.
@@ -132,15 +140,14 @@ impl Model {
 }
 
 impl Consumer {
-    fn new(kind: ObserverKind, id: &str, read_model: Option<String>) -> Self {
-        Self { kind, id: id.to_owned(), read_model, subscribes_to_all_events: false, event_types: BTreeMap::new() }
+    /// The highest generation of this type that it names, if it names the type.
+    pub fn generation_of(&self, id: &str) -> Option<u32> {
+        let found = self.event_types.binary_search_by(|named| named.id.as_str().cmp(id)).ok()?;
+        self.event_types.get(found).map(|named| named.generation)
     }
 
-    fn add(&mut self, event_types: Vec<EventTypeRef>) {
-        for EventTypeRef { id, generation } in event_types {
-            let highest = self.event_types.entry(id).or_default();
-            *highest = generation.max(*highest);
-        }
+    pub fn event_type_ids(&self) -> impl Iterator<Item = &str> {
+        self.event_types.iter().map(|named| named.id.as_str())
     }
 
     pub fn builds_a_read_model(&self) -> bool {

@@ -131,7 +131,7 @@ fn consumed<'a>(model: &'a Model, consumer: &'a Consumer) -> Vec<&'a str> {
     if consumer.subscribes_to_all_events {
         return model.event_types().map(|event_type| event_type.id.as_str()).collect();
     }
-    consumer.event_types.keys().map(String::as_str).collect()
+    consumer.event_type_ids().collect()
 }
 
 fn shown_as(consumer: &Consumer) -> &str {

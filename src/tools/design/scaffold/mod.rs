@@ -123,7 +123,7 @@ fn resolve<'a>(model: &'a Model, asked: &[&'a str]) -> Result<(Vec<&'a EventType
 fn existing<'a>(model: &'a Model, name: &str, event_types: &[&'a str]) -> Vec<Existing<'a>> {
     let overlaps = model.consumers.iter().filter_map(|consumer| {
         let read_model = consumer.read_model.as_deref()?;
-        let shared: Vec<_> = event_types.iter().copied().filter(|id| consumer.event_types.contains_key(*id)).collect();
+        let shared: Vec<_> = event_types.iter().copied().filter(|id| consumer.generation_of(id).is_some()).collect();
         let is_namesake = read_model.rsplit('.').next().is_some_and(|last| last.eq_ignore_ascii_case(name));
         (is_namesake || !shared.is_empty()).then_some(Existing {
             projection_identifier: &consumer.id,
