@@ -36,7 +36,7 @@ impl Service {
         if let Err(failure) = &clusters {
             sites.note_loss_of_main(&mut coverage, failure);
         }
-        let nodes = known.iter().flat_map(|cluster| cluster.nodes.clone()).collect();
+        let nodes = known.iter().flat_map(|cluster| cluster.nodes.iter().chain(&cluster.departed).cloned()).collect();
         let mut facts = Facts { coverage, nodes, ..Facts::default() };
         parts.into_iter().for_each(|part| facts.absorb(part));
         if facts.dead_letters.is_empty() && facts.backlog.is_empty() && !facts.coverage.is_partial() {

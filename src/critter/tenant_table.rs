@@ -68,6 +68,11 @@ impl Service {
                 return Err(Failure::refused("That tenant is listed already. See list_tenants."));
             }
             (_, None) => return Err(names::not_found("tenant", tenant, listed.iter().map(|each| &each.tenant.id))),
+            (TenantChange::Remove, Some(_)) if own.is_some_and(|own| own.is_sharded) => {
+                return Err(Failure::unsupported(
+                    "Marten's own code removes a tenant from a pool of databases. Use disable_tenant.",
+                ));
+            }
             (TenantChange::Remove, Some(_)) => (None, None),
             (_, Some(row)) => (Some(TenantRow { disabled: matches!(change, TenantChange::Disable), ..row }), None),
         };

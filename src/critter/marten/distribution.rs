@@ -66,7 +66,7 @@ impl<'a> Distribution<'a> {
     /// Why the shard must be taken to be in use, or none if it is retired. `siblings` are the shards of its store,
     /// which show that Wolverine distributes this store if the database has several.
     pub fn reason_to_keep(&self, shard: &ShardRow, siblings: &[ShardRow]) -> Option<&'static str> {
-        let is_live = |name| self.of(name).any(|runner| runner.is_with_live_node());
+        let is_live = |name: &ShardName| self.of(name).any(|runner| runner.is_with_live_node());
         let is_distributed = match self.is_of_one_store {
             false => siblings.iter().any(|sibling| is_live(&sibling.name)),
             true => self.runners.iter().any(Runner::is_with_live_node),
@@ -75,12 +75,14 @@ impl<'a> Distribution<'a> {
             Some("no live node distributes this store's projections, so nothing shows which of them are still in use")
         } else if is_live(&shard.name) {
             Some("a live node runs or offers it")
+        } else if shard.moved_ago.is_some_and(|ago| ago < STALE_AFTER) {
+            Some("it advanced within the last minute, so something runs it")
         } else {
             // A member of a composite projection has a row, and no worker of its own.
-            shard
-                .moved_ago
-                .is_some_and(|ago| ago < STALE_AFTER)
-                .then_some("it advanced within the last minute, so something runs it")
+            let is_level =
+                |other: &ShardRow| other.position.sequence == shard.position.sequence && is_live(&other.name);
+            let reason = "it is level with a running shard, as a member of a composite projection would be";
+            siblings.iter().any(is_level).then_some(reason)
         }
     }
 }

@@ -27,6 +27,8 @@ pub struct Cluster {
     pub store: Store,
     pub nodes: Vec<Node>,
     pub liveness: Liveness,
+    /// The last to go, if the service ran in Balanced mode and every node has signed off.
+    pub departed: Option<Node>,
     /// By URI.
     pub workers: BTreeMap<String, Worker>,
     /// Workers that an error stopped, newest first. The records do not name them.
@@ -37,7 +39,7 @@ pub struct Cluster {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Liveness {
     NoLiveNode,
-    /// The service last started in Solo mode, in which it records no heartbeat.
+    /// No node is registered, as in Solo mode. A service that stopped without leaving a record looks the same.
     Solo,
     Live,
 }
@@ -70,7 +72,9 @@ impl Liveness {
     pub fn caveat(self) -> Option<&'static str> {
         match self {
             Self::Live => None,
-            Self::Solo => Some("The service runs in Solo mode, so the database does not show whether it is up."),
+            Self::Solo => Some(
+                "No node is registered: the service runs in Solo mode, or is stopped. The database does not show which.",
+            ),
             Self::NoLiveNode => Some("The service has no live node, so nothing happens until one starts."),
         }
     }
@@ -103,7 +107,8 @@ impl Cluster {
         )?;
         let (site, store) = (site.clone(), store.clone());
         let (workers, halts) = Default::default();
-        let mut cluster = Self { site, store, nodes: Vec::new(), liveness: Liveness::NoLiveNode, workers, halts };
+        let mut cluster =
+            Self { site, store, nodes: Vec::new(), liveness: Liveness::NoLiveNode, departed: None, workers, halts };
         cluster.take_nodes(&nodes, &assignments)?;
         cluster.take_records(&records)?;
         for row in &restrictions {
@@ -150,7 +155,7 @@ impl Cluster {
 
     /// Takes the latest record of each kind and worker, newest first.
     fn take_records(&mut self, records: &[Row]) -> Result<()> {
-        let mut last_sign_of_mode = None;
+        let (mut has_leader, mut departed) = (false, None);
         for row in records.iter().rev() {
             let (age, description) = (row.age("age")?, row.get::<Option<String>>("description")?.unwrap_or_default());
             match row.get::<&str>("event_name")? {
@@ -166,16 +171,20 @@ impl Cluster {
                         description,
                     });
                 }
+                "NodeStarted" => (has_leader, departed) = (false, None),
                 // Only Balanced mode has a leader.
-                event @ ("NodeStarted" | "NodeStopped" | "LeadershipAssumed" | "AssignmentChanged") => {
-                    last_sign_of_mode = Some(event)
+                "LeadershipAssumed" | "AssignmentChanged" => has_leader = true,
+                "NodeStopped" => {
+                    let (number, silent_for) = (row.get("node_number")?, age.unwrap_or_default());
+                    departed = Some(Node { number, host: "(stopped)".to_owned(), silent_for });
                 }
                 _ => {}
             }
         }
         self.halts.reverse();
-        if self.nodes.is_empty() && last_sign_of_mode == Some("NodeStarted") {
-            self.liveness = Liveness::Solo;
+        if self.nodes.is_empty() {
+            self.departed = departed.filter(|_| has_leader);
+            self.liveness = if self.departed.is_some() { Liveness::NoLiveNode } else { Liveness::Solo };
         }
         Ok(())
     }

@@ -75,7 +75,7 @@ impl Service {
                 all.iter().map(|listener| &listener.endpoint),
             )),
             [only] if only.cluster.liveness == Liveness::Solo => Err(Failure::refused(
-                "The service runs in Solo mode, in which listeners ignore pauses in the database.",
+                "No node is registered, as in Solo mode, where listeners ignore pauses in the database.",
             )),
             [only] => workers(only.cluster, vec![only.uri.clone()], None, only.is_ordinary),
             several => Err(ambiguous("listener", "listener", several.iter().map(|listener| &listener.uri))),

@@ -57,7 +57,7 @@ fn skips_are_found_in_any_casing_and_a_shard_without_a_row_or_a_worker_is_still_
     fixture.sql(
         r#"insert into events.mt_doc_deadletterevent values (fixture.id(1),
              '{"projectionName": "Takings", "shardName": "All", "eventSequence": 6, "exceptionType": "KeyException", "exceptionMessage": "Skipped six"}');
-           update events.mt_event_progression set name = 'Takings:All', last_updated = now() - interval '1 day' where name = 'Manifest:All';"#,
+           update events.mt_event_progression set name = 'Takings:All', last_seq_id = 9, last_updated = now() - interval '1 day' where name = 'Manifest:All';"#,
     );
     let mut served = Served::new(&fixture);
     assert!(shard(&mut served, "Takings:All").contains("Retired"));
@@ -69,6 +69,24 @@ fn skips_are_found_in_any_casing_and_a_shard_without_a_row_or_a_worker_is_still_
         .call("diagnose_projection", json!({ "projectionName": "Takings", "tenantId": "baltic" }))
         .ends("ok")
         .omits("Skipped six");
+}
+
+#[test]
+fn an_empty_node_table_means_a_stopped_service_only_if_its_nodes_had_a_leader_and_signed_off() {
+    let fixture = Fixture::new();
+    let record = |event| {
+        fixture.sql(&format!(
+            "insert into bus.wolverine_node_records values (default, 1, '{event}', now() - interval '1 hour')"
+        ))
+    };
+    fixture.sql("delete from bus.wolverine_nodes; delete from bus.wolverine_node_records");
+    let mut served = Served::new(&fixture);
+    served.call("get_service_health", json!({})).ends("ok").omits("no live node");
+    record("LeadershipAssumed");
+    record("NodeStopped");
+    served.call("get_service_health", json!({})).says("no live node");
+    record("NodeStarted");
+    served.call("get_service_health", json!({})).omits("no live node");
 }
 
 #[test]

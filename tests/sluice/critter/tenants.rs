@@ -80,3 +80,32 @@ fn tenants_are_added_by_the_operators_template_and_a_nodes_cache_is_owned_up_to(
         .says("TenantConnectionTemplate");
     Served::new(&other).call("disable_tenant", celtic).ends("unsupported");
 }
+
+#[test]
+fn tenants_that_share_a_pooled_database_are_still_told_apart() {
+    let (main, pooled) = (Fixture::main_of_tenants(), Fixture::new());
+    pooled.sql("select fixture.dead_letter(1, 'baltic'), fixture.dead_letter(2, 'aegean')");
+    main.sql(&format!(
+        "create table bus.mt_database_pool as select 'first' as database_id, '{}' as connection_string;
+         create table bus.mt_tenant_assignments as select 'baltic' as tenant_id, 'first' as database_id, false as disabled",
+        pooled.connection_string()
+    ));
+    let (mut served, baltic) = (Served::new(&main), json!({ "tenantId": "baltic" }));
+    assert_eq!(served.all("query_dead_letters", baltic.clone(), "id"), [id(1)]);
+    served.call("query_events", baltic.clone()).says(r#""totalCount":50"#).omits("aegean");
+    served.call("remove_tenant", baltic.clone()).ends("unsupported");
+    served.call("disable_tenant", baltic).ends("accepted");
+    assert_eq!(main.sql("select disabled from bus.mt_tenant_assignments"), "t");
+}
+
+#[test]
+fn a_tenant_table_that_the_role_may_not_read_makes_answers_partial() {
+    let main = Fixture::main_of_tenants();
+    main.sql(
+        "create role no_tenants login; grant usage on schema bus to no_tenants; select fixture.dead_letter(1);
+         grant select on bus.wolverine_dead_letters to no_tenants",
+    );
+    let narrow = json!({ "ConnectionString": format!("{};Username=no_tenants", main.connection_string()) });
+    let letters = Served::with(&main, narrow).call("query_dead_letters", json!({}));
+    letters.says(&id(1)).says(r#""partial":true"#).says("the tenant table");
+}

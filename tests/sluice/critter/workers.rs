@@ -128,16 +128,17 @@ fn an_exclusive_listener_is_paused_by_its_workers_uri() {
 fn only_a_shard_that_no_live_node_runs_or_offers_is_ejected() {
     let fixture = Fixture::new();
     fixture.sql(
-        "insert into events.mt_event_progression (name, last_seq_id) values ('Takings:All', 40);
+        "insert into events.mt_event_progression (name, last_seq_id) values ('Takings:All', 40), ('Member:All', 100);
          update events.mt_event_progression set last_updated = now() - interval '1 day';
-         insert into events.mt_event_progression (name, last_seq_id) values ('Member:All', 100);
+         insert into events.mt_event_progression (name, last_seq_id) values ('Moving:All', 70);
          delete from bus.wolverine_node_assignments where id like '%manifest%';",
     );
     let mut served = Served::new(&fixture);
     let mut eject = |name| served.call("eject_projection", json!({ "projectionName": name }));
     eject("Takings:V2:All").ends("refused").says("runs or offers");
     eject("Manifest").ends("refused").says("runs or offers");
-    eject("Member:All").ends("refused").says("advanced");
+    eject("Moving:All").ends("refused").says("advanced");
+    eject("Member:All").ends("refused").says("composite");
     eject("HighWaterMark").ends("not_found");
     eject("Takings").ends("invalid_argument").says("Takings:All");
     fixture.sql("update bus.wolverine_nodes set health_check = now() - interval '1 hour'");
@@ -147,6 +148,6 @@ fn only_a_shard_that_no_live_node_runs_or_offers_is_ejected() {
     assert_eq!(
         fixture
             .sql("select string_agg(name, ' ' order by name) from events.mt_event_progression where name like '%:%'"),
-        "Manifest:All Member:All Takings:V2:All"
+        "Manifest:All Member:All Moving:All Takings:V2:All"
     );
 }
