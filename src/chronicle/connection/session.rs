@@ -9,7 +9,11 @@ use tokio::time::timeout;
 use super::{Connection, Fault, Generation, Host, Http, Link, Protection, ServerVersion};
 use crate::base::{Failure, Result};
 use crate::chronicle::wire::Verdict;
+use crate::chronicle::wire::entries::{self, MOST_ENTRIES};
 use crate::chronicle::wire::rpc::Rpc;
+
+/// Raising `MaxReplyBytes` raises the number of entries too, by one for so many bytes.
+const BYTES_PER_ENTRY: usize = 128;
 
 /// What a remembered name is the name of.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -49,13 +53,18 @@ impl<'a> Session<'a> {
         self.link.names.read().get(&kind).and_then(|stores| stores.get(store)).is_some_and(|names| names.contains(name))
     }
 
+    /// In no order.
+    pub fn known(&self, kind: Kind, store: &str) -> Vec<String> {
+        self.link.names.read().get(&kind).and_then(|stores| stores.get(store)).into_iter().flatten().cloned().collect()
+    }
+
     pub fn remember(&self, kind: Kind, store: &str, names: &[String]) {
         self.link.names.write().entry(kind).or_default().entry(store.into()).or_default().extend(names.iter().cloned());
     }
 
     pub async fn read<Q: Message, R: Message + Default>(&self, rpc: &Rpc<Q, R>, request: Q) -> Result<R, Fault> {
         let request = request.encode_to_vec().into();
-        decode(Box::pin(self.read_bytes(rpc.path, request)).await?, rpc.has_verdict)
+        self.connection.decode(rpc, Box::pin(self.read_bytes(rpc.path, request)).await?)
     }
 
     pub(in crate::chronicle) async fn write<Q: Message, R: Message + Default>(
@@ -64,7 +73,7 @@ impl<'a> Session<'a> {
         request: Q,
     ) -> Result<R> {
         let request = request.encode_to_vec().into();
-        decode(Box::pin(self.write_bytes(rpc.path, request)).await?, rpc.has_verdict).map_err(Fault::after_write)
+        self.connection.decode(rpc, Box::pin(self.write_bytes(rpc.path, request)).await?).map_err(Fault::after_write)
     }
 
     async fn read_bytes(&self, path: &'static str, request: Bytes) -> Result<Bytes, Fault> {
@@ -116,13 +125,17 @@ impl Connection {
             reply => reply,
         }
     }
-}
 
-pub(super) fn decode<R: Message + Default>(reply: Bytes, has_verdict: bool) -> Result<R, Fault> {
-    if has_verdict {
-        accept(&reply)?;
+    pub(super) fn decode<Q, R: Message + Default>(&self, rpc: &Rpc<Q, R>, reply: Bytes) -> Result<R, Fault> {
+        let most_entries = MOST_ENTRIES.max(self.destination.max_reply_bytes / BYTES_PER_ENTRY);
+        if !entries::has_at_most(&reply, most_entries, rpc.levels) {
+            return Err(Fault::TooLarge);
+        }
+        if rpc.has_verdict {
+            accept(&reply)?;
+        }
+        R::decode(reply).map_err(|_| Fault::Garbled)
     }
-    R::decode(reply).map_err(|_| Fault::Garbled)
 }
 
 /// A failed query has no data, just like an empty one. Only the verdict tells them apart.

@@ -2,9 +2,8 @@
 
 use bytes::Bytes;
 
-use super::session::decode;
 use super::{Connection, Fault, Http};
-use crate::chronicle::wire::{DescriptorSet, VersionInfo, rpc};
+use crate::chronicle::wire::{VersionInfo, rpc};
 
 /// A package that only the newer generation declares.
 const NEWER_PACKAGE: &str = "Cratis.Chronicle.Contracts.Sequences";
@@ -45,14 +44,14 @@ impl ServerVersion {
 }
 
 pub async fn detect(connection: &Connection, http: &Http) -> Result<ServerVersion, Fault> {
-    let info: VersionInfo = decode(connection.ask(http, rpc::VERSION.path, Bytes::new()).await?, false)?;
+    let info = connection.decode(&rpc::VERSION, connection.ask(http, rpc::VERSION.path, Bytes::new()).await?)?;
     let generation = match numbers(&info.version) {
         [16, ..] => Generation::V16,
         [(18..), ..] => Generation::V19,
         // Chronicle 17 was released in both shapes, and a local build calls itself 1.0.0.
         _ => {
-            let declared: DescriptorSet =
-                decode(connection.ask(http, rpc::DESCRIPTOR_SET.path, Bytes::new()).await?, false)?;
+            let reply = connection.ask(http, rpc::DESCRIPTOR_SET.path, Bytes::new()).await?;
+            let declared = connection.decode(&rpc::DESCRIPTOR_SET, reply)?;
             if declared.schema_definition.contains(NEWER_PACKAGE) { Generation::V19 } else { Generation::V16 }
         }
     };

@@ -11,6 +11,8 @@ pub struct Rpc<Request, Reply> {
     pub path: &'static str,
     /// Whether the reply carries a [`Verdict`], and so can report a failure under the status OK.
     pub has_verdict: bool,
+    /// How many levels of the reply are decoded at once.
+    pub levels: usize,
     messages: PhantomData<fn(Request) -> Reply>,
 }
 
@@ -19,6 +21,7 @@ macro_rules! rpcs {
         pub const $name: Rpc<$request, $reply> = Rpc {
             path: concat!("/Cratis.Chronicle.Contracts.", $path),
             has_verdict: $has_verdict,
+            levels: entries::EVERY_LEVEL,
             messages: PhantomData,
         };
     )*};
@@ -46,12 +49,14 @@ rpcs! { verdict: true;
     EVENT_STORES = "EventStores.EventStores/AllEventStores" (Empty) -> Names;
     NAMESPACES = "Namespaces.Namespaces/AllNamespaces" (Store) -> Names;
     JOBS = "Jobs.Jobs/AllJobs" (Scope) -> Query<Job>;
-    ENCODED_JOBS = "Jobs.Jobs/AllJobs" (Scope) -> Encoded;
     JOB_STEPS = "Jobs.Jobs/GetJobSteps" (ItemRef) -> Query<Step>;
     STOP_JOB = "Jobs.Jobs/StopJob" (ItemRef) -> Verdict;
     RESUME_JOB = "Jobs.Jobs/ResumeJob" (ItemRef) -> Verdict;
     DELETE_JOB = "Jobs.Jobs/DeleteJob" (ItemRef) -> Verdict;
 }
+
+pub const ENCODED_JOBS: Rpc<Scope, Encoded> =
+    Rpc { path: JOBS.path, has_verdict: JOBS.has_verdict, levels: 1, messages: PhantomData };
 
 // Generation 16 only. Its recommendations and identities have the paths of generation 19's, and other replies.
 rpcs! { verdict: false;

@@ -36,12 +36,33 @@ fn a_failed_read_is_never_an_empty_list() {
             }
         }
         #[cfg(target_os = "linux")]
-        {
-            let status = std::fs::read_to_string(format!("/proc/{}/status", rig.client.process.id())).unwrap();
-            let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-            assert!(peak.trim().trim_end_matches(" kB").parse::<u32>().unwrap() < 100_000, "a peak of {peak}");
-        }
+        assert!(crate::support::memory_mib(rig.client.process.id(), "VmHWM") < 100.0);
     });
+}
+
+#[test]
+fn millions_of_empty_entries_are_refused_before_they_are_decoded() {
+    let empty = |key: u8| [key, 0].repeat(2 << 20);
+    let within = |key: u8, inner: Vec<u8>| {
+        let mut message = vec![key];
+        prost::encode_length_delimiter(inner.len(), &mut message).unwrap();
+        [message, inner].concat()
+    };
+    let mut rig = Rig::reading(Release::V16);
+    for (method, tool, reply) in [
+        ("GetEventsFromEventSequenceNumber", "get_events", empty(0x0A)),
+        ("AllJobs", "list_jobs", empty(0x32)),
+        ("GetFailedPartitions", "list_failed_partitions", within(0x0A, empty(0x22))),
+    ] {
+        rig.chronicle.inject(method, Fault::Reply(reply));
+        rig.call(tool, json!({})).ends("refused").says("MaxReplyBytes");
+        rig.chronicle.mend();
+        rig.call(tool, json!({})).ends("ok");
+    }
+    rig.chronicle.inject("AllJobs", Fault::Reply(within(0x32, empty(0x32))));
+    assert!(rig.call("list_jobs", json!({})).items()[0]["statusChanges"].is_null());
+    #[cfg(target_os = "linux")]
+    assert!(crate::support::memory_mib(rig.client.process.id(), "VmHWM") < 100.0);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 use prost::Message;
-use sluice::chronicle::wire::{Guid, NO_POSITION, Time, Verdict, position};
+use sluice::chronicle::wire::entries::{EVERY_LEVEL, has_at_most};
+use sluice::chronicle::wire::{Guid, Identity, List, NO_POSITION, Time, Verdict, position};
 use uuid::Uuid;
 
 #[test]
@@ -26,4 +27,18 @@ fn markers_are_not_positions_and_zero_is() {
 fn an_absent_authorization_differs_from_a_false_one() {
     let read = |bytes: &[u8]| Verdict::decode(bytes).unwrap().is_authorized;
     assert_eq!([read(&[]), read(&[0x10, 0x00])], [None, Some(false)]);
+}
+
+#[test]
+fn entries_are_counted_behind_a_group_and_down_a_chain_but_not_in_text() {
+    let behind_a_group = [vec![0x7B, 0x7C], [0x0A, 0].repeat(12)].concat();
+    assert_eq!([10, 11].map(|most| has_at_most(&behind_a_group, most, EVERY_LEVEL)), [false, true]);
+
+    let chain = (0..50)
+        .fold(Identity::default(), |other, _| Identity { on_behalf_of: Some(other.into()), ..Default::default() });
+    assert!(!has_at_most(&chain.encode_to_vec(), 40, EVERY_LEVEL));
+
+    let name = r#"{"Lines":[{"Sku":"a-1","Price":2.50},{"Sku":"b-2","Price":19.90}]}"#.repeat(20);
+    let items = vec![Identity { name, ..Default::default() }; 100];
+    assert!(has_at_most(&List { items }.encode_to_vec(), 200, EVERY_LEVEL));
 }
