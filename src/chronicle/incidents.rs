@@ -23,13 +23,10 @@ pub struct Incidents {
 pub struct Incident {
     pub id: Uuid,
     pub observer_id: String,
-    pub partition: Option<String>,
     pub condition: String,
     pub is_critical: bool,
-    pub attempts: i32,
     pub exception: Exception,
     pub raised_at: Option<Timestamp>,
-    pub last_changed_at: Option<Timestamp>,
 }
 
 impl Namespace<'_> {
@@ -56,13 +53,10 @@ impl From<v19::Incident> for Incident {
         Self {
             id: guid(incident.id),
             observer_id: target.observer_id,
-            partition: Some(target.partition).filter(|partition| !partition.is_empty()),
             condition: incident.condition,
             is_critical,
-            attempts: evidence.attempt_count,
             exception: Exception::new(vec![evidence.message], String::new()),
             raised_at: time(incident.raised_at),
-            last_changed_at: time(incident.last_changed_at),
         }
     }
 }

@@ -7,6 +7,7 @@ use strum::{Display, EnumString, FromRepr, VariantNames};
 use uuid::Uuid;
 
 use super::convert::{decoded, guid, masked, time};
+use super::wire::entries::{self, EVERY_LEVEL, MOST_ENTRIES};
 use super::wire::{self, rpc};
 use super::{Chronicle, Exception, Namespace};
 use crate::base::Result;
@@ -24,6 +25,14 @@ pub struct Job {
     pub status: JobStatus,
     pub created: Option<Timestamp>,
     pub progress: JobProgress,
+    encoded: Bytes,
+}
+
+/// As much of a job as it takes to count and to order thousands.
+pub struct JobHead {
+    pub id: Uuid,
+    pub status: JobStatus,
+    pub created: Option<Timestamp>,
     encoded: Bytes,
 }
 
@@ -139,12 +148,6 @@ impl Job {
         self.details == observer_id && (self.is_replay() || self.kind == "CatchUpObserver")
     }
 
-    /// Whether this job is a retry of that failed partition.
-    pub fn retries(&self, observer_id: &str, partition: &str) -> bool {
-        let rest = self.details.strip_prefix(observer_id).and_then(|rest| rest.strip_prefix('-'));
-        self.kind == RETRY && rest == Some(partition)
-    }
-
     /// Whether the job still says Running although it has no step left to run.
     pub fn is_running_although_complete(&self) -> bool {
         let JobProgress { total_steps, successful_steps, failed_steps, is_completed, .. } = self.progress;
@@ -176,6 +179,16 @@ impl Namespace<'_> {
         Ok(jobs)
     }
 
+    pub async fn job_heads(&self) -> Result<Vec<JobHead>> {
+        let encoded = self.read(&rpc::ENCODED_JOBS, self.request()).await?.data;
+        let mut heads = Vec::with_capacity(encoded.len());
+        for encoded in encoded {
+            let wire::JobHead { id, status, created } = decoded(&*encoded)?;
+            heads.push(JobHead { id: guid(id), status: JobStatus::of(status), created: time(created), encoded });
+        }
+        Ok(heads)
+    }
+
     pub async fn job(&self, id: Uuid) -> Result<Option<Job>> {
         for encoded in self.read(&rpc::ENCODED_JOBS, self.request()).await?.data {
             if guid(decoded::<wire::JobId>(&*encoded)?.id) == id {
@@ -204,9 +217,16 @@ impl Chronicle {
     }
 }
 
+impl JobHead {
+    pub fn whole(&self) -> Result<Job> {
+        Job::decode(self.encoded.clone())
+    }
+}
+
 impl Job {
-    /// Oldest first. It is decoded only now; None if it does not decode.
+    /// Oldest first. It is decoded only now; None if it does not decode, or is far too long.
     pub fn status_changes(&self) -> Option<Vec<StatusChange<JobStatus>>> {
+        entries::has_at_most(&self.encoded, MOST_ENTRIES, EVERY_LEVEL).then_some(())?;
         Some(changes(wire::Job::decode(&*self.encoded).ok()?.status_changes, JobStatus::of))
     }
 

@@ -29,7 +29,7 @@ pub use exception::Exception;
 pub use failures::{Attempt, FailedPartition, FailureKind, RetryOutcome};
 pub use identities::Identity;
 pub use incidents::{Incident, Incidents};
-pub use jobs::{Job, JobCommand, JobProgress, JobStatus, StatusChange, Step, StepProgress, StepStatus};
+pub use jobs::{Job, JobCommand, JobHead, JobProgress, JobStatus, StatusChange, Step, StepProgress, StepStatus};
 pub use names::{Namespace, Store};
 pub use observer::{Client, Observer, ObserverKind, ObserverOutline, ObserverOwner, RunningState};
 pub use projections::{AutoMap, Projection};

@@ -106,6 +106,14 @@ impl<'a> Namespace<'a> {
         Scope::new(&self.store.name, &self.name)
     }
 
+    /// The store's other namespaces as they were last listed, sorted. No call is made.
+    pub fn siblings(&self) -> Vec<String> {
+        let mut names = self.store.session.known(Kind::Namespace, &self.store.name);
+        names.retain(|name| *name != self.name);
+        names.sort();
+        names
+    }
+
     /// `not_found`, with the nearest names, if the filter names a sequence or an event type that does not exist.
     pub async fn check_filter(&self, filter: &EventFilter) -> Result<()> {
         self.check_sequence(&filter.sequence).await?;

@@ -18,8 +18,6 @@ pub struct ReadModel {
     pub generation: u32,
     pub container_name: String,
     pub display_name: String,
-    /// JSON Schema, as text.
-    pub schema: String,
     pub built_by: BuiltBy,
     pub observer_id: String,
     pub owner: Owner,
@@ -124,7 +122,6 @@ impl From<wire::ReadModel> for ReadModel {
             generation,
             container_name: model.container_name,
             display_name: model.display_name,
-            schema: model.schema,
             built_by: BuiltBy::from_repr(model.observer_type).unwrap_or_default(),
             observer_id: model.observer_identifier,
             owner: Owner::from_repr(model.owner).unwrap_or_default(),

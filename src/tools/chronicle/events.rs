@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::place::given;
-use super::{Place, Stored, TOOLSETS};
+use super::{Hinted, Place, Stored, TOOLSETS};
 use crate::base::clock::Timestamp;
 use crate::base::page::{Page, Paging};
 use crate::base::{Failure, Result, Scope, text};
@@ -47,13 +47,13 @@ impl Read for GetEvents {
     const NAME: &str = "get_events";
     const TOOLSETS: &[Toolset] = TOOLSETS;
     const NEEDS: &[Capability] = &[Capability::Events];
-    type Answer = Page;
+    type Answer = Hinted<Page>;
 
     fn scope(&self, call: &Call) -> Result<Option<Scope>> {
         self.place.scope(call).map(Some)
     }
 
-    async fn run(self, call: &Call<'_>) -> Result<Page> {
+    async fn run(self, call: &Call<'_>) -> Result<Self::Answer> {
         let filter = filter(&self.event_sequence_id, &self.event_type, &self.event_source_id)?;
         let range = self.range(call)?;
         let place = self.place.open(call).await?;
@@ -62,11 +62,12 @@ impl Read for GetEvents {
         let items =
             read.events.into_iter().map(|event| ((range.newest_first, event.sequence_number), EventItem::from(event)));
         let page = Page::fill(items, range.limit, call.bound());
-        Ok(match read.next.filter(|_| !page.truncated) {
+        let page = match read.next.filter(|_| !page.truncated) {
             Some(next) if range.newest_first => page.continued_after(&(true, next.saturating_add(1))),
             Some(next) => page.continued_after(&(false, next.saturating_sub(1))),
             None => page,
-        })
+        };
+        Ok(self.place.hinted(&place, page.items.is_empty() && self.paging.cursor.is_none(), page))
     }
 }
 
@@ -118,17 +119,18 @@ impl Read for GetTailSequenceNumber {
     const NAME: &str = "get_tail_sequence_number";
     const TOOLSETS: &[Toolset] = TOOLSETS;
     const QUOTES_STORED_TEXT: bool = false;
-    type Answer = Tail;
+    type Answer = Hinted<Tail>;
 
     fn scope(&self, call: &Call) -> Result<Option<Scope>> {
         self.place.scope(call).map(Some)
     }
 
-    async fn run(self, call: &Call<'_>) -> Result<Tail> {
+    async fn run(self, call: &Call<'_>) -> Result<Self::Answer> {
         let filter = filter(&self.event_sequence_id, &self.event_type, &self.event_source_id)?;
         let place = self.place.open(call).await?;
         place.check_filter(&filter).await?;
-        Ok(Tail { sequence_number: place.tail(&filter).await? })
+        let sequence_number = place.tail(&filter).await?;
+        Ok(self.place.hinted(&place, sequence_number.is_none(), Tail { sequence_number }))
     }
 }
 
@@ -136,7 +138,7 @@ pub fn filter(sequence: &Option<String>, types: &Option<String>, source: &Option
     let mut event_types: Vec<_> =
         text::comma_separated(given(types).unwrap_or_default()).map(without_generation).collect();
     if event_types.is_empty() && given(types).is_some() {
-        return Err(Failure::invalid_argument("eventType names no type. Leave it out to read every type."));
+        return Err(Failure::invalid_argument("A list of event types names none. list_event_types shows them."));
     }
     event_types.sort();
     event_types.dedup();

@@ -107,11 +107,8 @@ impl Read for ExplainFailedPartition {
         let preceding = self.preceding_count.unwrap_or(DEFAULT_PRECEDING).min(MAX_PRECEDING);
         let place = self.place.open(call).await?;
         let failures = place.failed_partitions(None).await?;
-        let unknown = || {
-            Failure::not_found(
-                "No failed partition has this id here. It may have recovered; call list_failed_partitions.",
-            )
-        };
+        let unknown =
+            || self.place.lacks(&place, "failed partition", "It may have recovered; call list_failed_partitions.");
         let failure = failures.into_iter().find(|failure| failure.id == id).ok_or_else(unknown)?;
         let own = place.observers_named(&failure.observer_id).await?.pop().map(|observer| observer.event_sequence_id);
         let sequence = match (own, given(&self.event_sequence_id)) {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::place::given;
-use super::{Place, TOOLSETS};
+use super::{Hinted, Place, TOOLSETS};
 use crate::base::clock::Timestamp;
 use crate::base::mask::MASK;
 use crate::base::page::{Page, Paging};
@@ -38,20 +38,21 @@ impl Read for ListFailedPartitions {
     const NAME: &str = "list_failed_partitions";
     const TOOLSETS: &[Toolset] = TOOLSETS;
     const NEEDS: &[Capability] = &[Capability::DeadLetters];
-    type Answer = Page;
+    type Answer = Hinted<Page>;
 
     fn scope(&self, call: &Call) -> Result<Option<Scope>> {
         self.place.scope(call).map(Some)
     }
 
-    async fn run(self, call: &Call<'_>) -> Result<Page> {
+    async fn run(self, call: &Call<'_>) -> Result<Self::Answer> {
         let place = self.place.open(call).await?;
         let failures = place.failed_partitions(given(&self.observer_id)).await?;
         if let Some(id) = given(&self.observer_id).filter(|_| failures.is_empty()) {
             place.observer(id).await?;
         }
         let key = |it: &FailedPartition| (it.observer_id.clone(), it.id);
-        Page::of(failures, key, FailureItem::from, &self.paging, call.bound())
+        let page = Page::of(failures, key, FailureItem::from, &self.paging, call.bound())?;
+        Ok(self.place.hinted(&place, page.total_count == Some(0), page))
     }
 }
 

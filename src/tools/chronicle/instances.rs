@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Place, Stored, TOOLSETS};
+use super::{Hinted, Place, Stored, TOOLSETS};
 use crate::base::page::{MAX_LIMIT, Page};
 use crate::base::{Json, Result, Scope};
 use crate::settings::Capability;
@@ -52,15 +52,16 @@ impl Read for GetReadModelInstances {
     const NAME: &str = "get_read_model_instances";
     const TOOLSETS: &[Toolset] = TOOLSETS;
     const NEEDS: &[Capability] = &[Capability::Documents];
-    type Answer = Instances;
+    type Answer = Hinted<Instances>;
 
     fn scope(&self, call: &Call) -> Result<Option<Scope>> {
         self.place.scope(call).map(Some)
     }
 
-    async fn run(self, call: &Call<'_>) -> Result<Instances> {
+    async fn run(self, call: &Call<'_>) -> Result<Self::Answer> {
         let (page, page_size) = (self.page.unwrap_or(0), self.page_size.unwrap_or(DEFAULT_PAGE_SIZE));
-        let stored = self.place.open(call).await?.instances(&self.read_model, page, page_size).await?;
+        let place = self.place.open(call).await?;
+        let stored = place.instances(&self.read_model, page, page_size).await?;
         let fitting =
             Page::fill(stored.items.iter().map(|instance| ((), Stored::new(instance))), MAX_LIMIT, call.bound());
         let mut instances = fitting.items;
@@ -72,6 +73,8 @@ impl Read for GetReadModelInstances {
             instances.truncate(size as usize);
         }
         let next = (start + size < stored.total_count).then(|| Next { page: start / size + 1, page_size: size });
-        Ok(Instances { total_count: stored.total_count, page, page_size, instances, truncated: next.is_some(), next })
+        let total_count = stored.total_count;
+        let answer = Instances { total_count, page, page_size, instances, truncated: next.is_some(), next };
+        Ok(self.place.hinted(&place, total_count == 0, answer))
     }
 }

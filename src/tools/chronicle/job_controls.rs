@@ -90,7 +90,7 @@ struct After {
 
 async fn plan(command: JobCommand, named: &JobRef, call: &Call<'_>) -> Result<Plan<Job>> {
     let place = named.place.open(call).await?;
-    let job = jobs::require(&place, guid("jobId", &named.job_id)?).await?;
+    let job = jobs::require(&named.place, &place, guid("jobId", &named.job_id)?).await?;
     if let Some(reason) = would_be_ignored(command, job.status, place.generation()) {
         return Err(Failure::refused(format!("The job is {}. {reason}", job.status)));
     }

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::failures::{clipped_messages, clipped_stack};
-use super::{Place, TOOLSETS, guid};
+use super::{Hinted, Place, TOOLSETS, guid};
 use crate::base::clock::Timestamp;
 use crate::base::page::{Page, Paging};
-use crate::base::{Failure, Result, Scope, names};
-use crate::chronicle::{Job, JobProgress, JobStatus, Namespace, StatusChange, Step, StepProgress, StepStatus};
+use crate::base::{Result, Scope, names};
+use crate::chronicle::{Job, JobHead, JobProgress, JobStatus, Namespace, StatusChange, Step, StepProgress, StepStatus};
 use crate::settings::Capability;
 use crate::tools::{Call, Read, Toolset};
 
@@ -44,7 +44,7 @@ pub struct Counted<Status> {
 impl Read for ListJobs {
     const NAME: &str = "list_jobs";
     const TOOLSETS: &[Toolset] = TOOLSETS;
-    type Answer = Counted<JobStatus>;
+    type Answer = Hinted<Counted<JobStatus>>;
 
     fn scope(&self, call: &Call) -> Result<Option<Scope>> {
         self.place.scope(call).map(Some)
@@ -52,13 +52,15 @@ impl Read for ListJobs {
 
     async fn run(self, call: &Call<'_>) -> Result<Self::Answer> {
         let wanted: Vec<JobStatus> = names::choices("status", self.status.as_deref().unwrap_or_default())?;
-        let mut jobs = self.place.open(call).await?.jobs().await?;
+        let place = self.place.open(call).await?;
+        let mut jobs = place.job_heads().await?;
         let counts_by_status = counts(jobs.iter().map(|job| job.status));
         jobs.retain(|job| wanted.is_empty() || wanted.contains(&job.status));
-        let newest_first = |job: &&Job| (Reverse(job.created), job.id);
-        let page =
-            Page::of(&jobs, newest_first, |job| JobItem::new(job.clone(), false), &short(self.paging), call.bound())?;
-        Ok(Counted { counts_by_status, page })
+        let newest_first = |job: &&JobHead| (Reverse(job.created), job.id);
+        let mut garbled = Ok(());
+        let show = |job: &JobHead| job.whole().map(|job| JobItem::new(job, false)).map_err(|it| garbled = Err(it)).ok();
+        let page = Page::of(&jobs, newest_first, show, &short(self.paging), call.bound())?;
+        garbled.map(|()| self.place.hinted(&place, jobs.is_empty(), Counted { counts_by_status, page }))
     }
 }
 
@@ -85,7 +87,7 @@ impl Read for GetJob {
     async fn run(self, call: &Call<'_>) -> Result<JobItem> {
         let id = guid("jobId", &self.job_id)?;
         let place = self.place.open(call).await?;
-        Ok(JobItem::new(require(&place, id).await?, call.may(Capability::DeadLetters, &place.scope())))
+        Ok(JobItem::new(require(&self.place, &place, id).await?, call.may(Capability::DeadLetters, &place.scope())))
     }
 }
 
@@ -121,7 +123,7 @@ impl Read for GetJobSteps {
         let place = self.place.open(call).await?;
         let mut steps = place.job_steps(id).await?;
         if steps.is_empty() {
-            require(&place, id).await?;
+            require(&self.place, &place, id).await?;
         }
         let counts_by_status = counts(steps.iter().map(|step| step.status));
         steps.retain(|step| wanted.is_empty() || wanted.contains(&step.status));
@@ -130,10 +132,8 @@ impl Read for GetJobSteps {
     }
 }
 
-pub(super) async fn require(place: &Namespace<'_>, id: Uuid) -> Result<Job> {
-    let gone = || {
-        Failure::not_found("No job has this id here. Jobs that succeed remove themselves; list_jobs shows the rest.")
-    };
+pub(super) async fn require(named: &Place, place: &Namespace<'_>, id: Uuid) -> Result<Job> {
+    let gone = || named.lacks(place, "job", "Jobs that succeed remove themselves; list_jobs shows the rest.");
     place.job(id).await?.ok_or_else(gone)
 }
 

@@ -17,7 +17,7 @@ mod stored;
 
 pub use events::{EventItem, GetEvents, filter as event_filter};
 pub use failures::{AttemptItem, FailureItem};
-pub use place::{InStore, Place, given, guid};
+pub use place::{Hinted, InStore, Place, given, guid};
 pub use stored::Stored;
 
 use super::{Tool, Toolset};

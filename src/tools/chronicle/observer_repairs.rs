@@ -143,10 +143,14 @@ impl Change for ClearObserverQuarantine {
     }
 
     async fn plan(&self, call: &Call<'_>, _: &Claim) -> Result<Plan<Observer>> {
-        let observer = self.place.open(call).await?.observer(&self.observer_id).await?;
+        let place = self.place.open(call).await?;
+        let observer = place.observer(&self.observer_id).await?;
         let Observer { id, state, .. } = &observer;
         if *state != RunningState::Quarantined {
-            return Err(Failure::refused(format!("{id} is {state}, not quarantined, so Chronicle would ignore this.")));
+            let here = place.name();
+            return Err(Failure::refused(format!(
+                "{id} is {state} in {here}, not quarantined, so Chronicle would ignore this."
+            )));
         }
         let plan = Plan::new(format!("Lifts the quarantine of {id}."), &State::from(&observer), observer.clone());
         Ok(plan.warning(["Its failed partitions stay failed until replay_dead_letters retries them."]))

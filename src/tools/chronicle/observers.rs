@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::jobs::counts;
 use super::place::given;
-use super::{Place, TOOLSETS};
+use super::{Hinted, Place, TOOLSETS};
 use crate::base::clock::Timestamp;
 use crate::base::page::{Page, Paging};
 use crate::base::{Result, Scope, names};
@@ -64,22 +64,25 @@ pub struct Observers {
 impl Read for ListObservers {
     const NAME: &str = "list_observers";
     const TOOLSETS: &[Toolset] = TOOLSETS;
-    type Answer = Observers;
+    type Answer = Hinted<Observers>;
 
     fn scope(&self, call: &Call) -> Result<Option<Scope>> {
         self.place.scope(call).map(Some)
     }
 
-    async fn run(self, call: &Call<'_>) -> Result<Observers> {
+    async fn run(self, call: &Call<'_>) -> Result<Self::Answer> {
         let kind: KindFilter = names::choice("type", given(&self.kind).unwrap_or("all"))?;
         let states: Vec<RunningState> =
             names::choices("runningState", self.running_state.as_deref().unwrap_or_default())?;
-        let mut observers = self.place.open(call).await?.observer_outlines().await?;
+        let place = self.place.open(call).await?;
+        let mut observers = place.observer_outlines().await?;
         observers.retain(|observer| kind.admits(observer.kind));
         let counts_by_state = counts(observers.iter().map(|observer| observer.state));
         observers.retain(|observer| states.is_empty() || states.contains(&observer.state));
+        let is_unused = observers.iter().all(|observer| observer.is_system() || observer.last_handled.is_none());
         let key = |it: &ObserverOutline| (it.is_system(), it.id.clone(), it.event_sequence_id.clone());
-        Ok(Observers { counts_by_state, page: Page::of(observers, key, Row::from, &self.paging, call.bound())? })
+        let page = Page::of(observers, key, Row::from, &self.paging, call.bound())?;
+        Ok(self.place.hinted(&place, is_unused, Observers { counts_by_state, page }))
     }
 }
 
@@ -115,18 +118,18 @@ pub struct Details {
 impl Read for GetObserver {
     const NAME: &str = "get_observer";
     const TOOLSETS: &[Toolset] = TOOLSETS;
-    type Answer = Details;
+    type Answer = Hinted<Details>;
 
     fn scope(&self, call: &Call) -> Result<Option<Scope>> {
         self.place.scope(call).map(Some)
     }
 
-    async fn run(self, call: &Call<'_>) -> Result<Details> {
+    async fn run(self, call: &Call<'_>) -> Result<Self::Answer> {
         let place = self.place.open(call).await?;
         let listed = place.observer_on(&self.observer_id, given(&self.event_sequence_id)).await?;
         let (observer, clients) =
             tokio::try_join!(place.observer_details(listed.clone()), place.observer_clients(&listed))?;
-        Ok(Details {
+        let details = Details {
             row: Row::from(observer.outline()),
             owner: observer.owner,
             is_subscribed: observer.is_subscribed,
@@ -135,7 +138,8 @@ impl Read for GetObserver {
             handled_event_count: observer.handled_event_count,
             event_types: observer.event_types.iter().map(ToString::to_string).collect(),
             clients,
-        })
+        };
+        Ok(self.place.hinted(&place, observer.last_handled.is_none(), details))
     }
 }
 

@@ -1,14 +1,18 @@
 //! The arguments that Chronicle's tools share.
 
+use std::ops::{Deref, DerefMut};
+
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 use uuid::fmt::Hyphenated;
 
-use crate::base::{Failure, Result, Scope};
+use crate::base::{Code, Failure, Result, Scope};
 use crate::chronicle::{Namespace, Store};
 use crate::policy::Claim;
 use crate::tools::Call;
+
+const MOST_NAMESPACES_NAMED: usize = 5;
 
 // Flatten it into the arguments of a tool that works in one namespace.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -28,13 +32,62 @@ pub struct InStore {
     pub event_store: Option<String>,
 }
 
+/// An answer that says where else to look, if it found nothing in a namespace that the caller did not choose.
+#[derive(Serialize)]
+pub struct Hinted<T> {
+    #[serde(flatten)]
+    pub answer: T,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<String>,
+}
+
+impl<T> Deref for Hinted<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.answer
+    }
+}
+
+impl<T> DerefMut for Hinted<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.answer
+    }
+}
+
 impl Place {
     pub fn scope(&self, call: &Call) -> Result<Scope> {
         Ok(call.chronicle()?.scope(self.event_store.as_deref(), self.namespace.as_deref()))
     }
 
     pub async fn open<'a>(&self, call: &'a Call<'_>) -> Result<Namespace<'a>> {
-        call.chronicle()?.open(&self.scope(call)?).await
+        let store = InStore { event_store: self.event_store.clone() }.open(call).await?;
+        let opened = store.namespace(&self.scope(call)?.namespace).await;
+        opened.map_err(|failure| of_default("namespace", &self.namespace, failure))
+    }
+
+    /// Says which namespace was read and which others exist, if the caller named none. A service with tenants leaves
+    /// its default namespace unused, and an empty answer from there reads as good news.
+    pub fn elsewhere(&self, opened: &Namespace<'_>) -> Option<String> {
+        let others = given(&self.namespace).is_none().then(|| opened.siblings()).filter(|others| !others.is_empty())?;
+        let named = others.get(..MOST_NAMESPACES_NAMED).unwrap_or(&others);
+        let more = if named.len() < others.len() { " and more: see list_namespaces" } else { "" };
+        Some(format!(
+            "No namespace was named, so this is only about {}. {} also has {}{more}.",
+            opened.name(),
+            opened.store().name(),
+            named.join(", ")
+        ))
+    }
+
+    pub(super) fn hinted<T>(&self, opened: &Namespace<'_>, is_empty: bool, answer: T) -> Hinted<T> {
+        Hinted { answer, hint: is_empty.then(|| self.elsewhere(opened)).flatten() }
+    }
+
+    /// `not_found`, for an id that the namespace does not have.
+    pub(super) fn lacks(&self, opened: &Namespace<'_>, kind: &str, advice: &str) -> Failure {
+        let hint = self.elsewhere(opened).map(|hint| hint + " ").unwrap_or_default();
+        Failure::not_found(format!("No {kind} has this id here. {hint}{advice}"))
     }
 
     /// A claim on the one thing that `id` names, by the caller's exact text.
@@ -49,8 +102,17 @@ impl InStore {
     }
 
     pub async fn open<'a>(&self, call: &'a Call<'_>) -> Result<Store<'a>> {
-        call.chronicle()?.store(&self.scope(call)?.store).await
+        let opened = call.chronicle()?.store(&self.scope(call)?.store).await;
+        opened.map_err(|failure| of_default("eventStore", &self.event_store, failure))
     }
+}
+
+/// A caller that gave no name is told whose name it is that does not exist.
+fn of_default(argument: &str, name: &Option<String>, failure: Failure) -> Failure {
+    if failure.code() != Code::NotFound || given(name).is_some() {
+        return failure;
+    }
+    failure.with("hint", format!("That is the configured default. Give {argument}."))
 }
 
 /// Only the form with hyphens, so that one id has no spellings that a grant would tell apart but for case.

@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Place, TOOLSETS, guid};
+use super::{Hinted, Place, TOOLSETS, guid};
 use crate::base::page::{Page, Paging};
-use crate::base::{Failure, Result, Scope};
+use crate::base::{Result, Scope};
 use crate::chronicle::{Decision, Namespace, Recommendation};
 use crate::gate::Permit;
 use crate::policy::Claim;
@@ -25,15 +25,17 @@ pub struct ListRecommendations {
 impl Read for ListRecommendations {
     const NAME: &str = "list_recommendations";
     const TOOLSETS: &[Toolset] = TOOLSETS;
-    type Answer = Page;
+    type Answer = Hinted<Page>;
 
     fn scope(&self, call: &Call) -> Result<Option<Scope>> {
         self.place.scope(call).map(Some)
     }
 
-    async fn run(self, call: &Call<'_>) -> Result<Page> {
-        let recommendations = self.place.open(call).await?.recommendations().await?;
-        Page::of(recommendations, |it| (it.occurred, it.id), |it| it, &self.paging, call.bound())
+    async fn run(self, call: &Call<'_>) -> Result<Self::Answer> {
+        let place = self.place.open(call).await?;
+        let page =
+            Page::of(place.recommendations().await?, |it| (it.occurred, it.id), |it| it, &self.paging, call.bound())?;
+        Ok(self.place.hinted(&place, page.total_count == Some(0), page))
     }
 }
 
@@ -96,10 +98,9 @@ impl RecommendationRef {
 
     async fn plan(&self, decision: Decision, call: &Call<'_>) -> Result<Plan<Uuid>> {
         let id = self.id()?;
-        let unknown = || {
-            Failure::not_found("No recommendation has this id here. list_recommendations shows those that are open.")
-        };
-        let recommendation = find(&self.place.open(call).await?, id).await?.ok_or_else(unknown)?;
+        let place = self.place.open(call).await?;
+        let unknown = || self.place.lacks(&place, "recommendation", "list_recommendations shows those that are open.");
+        let recommendation = find(&place, id).await?.ok_or_else(unknown)?;
         Ok(match decision {
             Decision::Perform => Plan::new(format!("Carries out the recommendation {id}."), &recommendation, id).warning([
                 "This can replay an observer that Chronicle does not name: a read model empties, and a reactor repeats its \

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{InStore, Place, TOOLSETS};
+use super::{Hinted, InStore, Place, TOOLSETS};
 use crate::base::page::{Page, Paging};
 use crate::base::{Result, Scope};
 use crate::chronicle::Identity;
@@ -109,15 +109,16 @@ pub struct ListIdentities {
 impl Read for ListIdentities {
     const NAME: &str = "list_identities";
     const TOOLSETS: &[Toolset] = TOOLSETS;
-    type Answer = Page;
+    type Answer = Hinted<Page>;
 
     fn scope(&self, call: &Call) -> Result<Option<Scope>> {
         self.place.scope(call).map(Some)
     }
 
-    async fn run(self, call: &Call<'_>) -> Result<Page> {
-        let identities = self.place.open(call).await?.identities().await?;
+    async fn run(self, call: &Call<'_>) -> Result<Self::Answer> {
+        let place = self.place.open(call).await?;
         let key = |it: &Identity| (it.subject.clone(), it.user_name.clone(), it.name.clone());
-        Page::of(identities, key, |identity| identity, &self.paging, call.bound())
+        let page = Page::of(place.identities().await?, key, |identity| identity, &self.paging, call.bound())?;
+        Ok(self.place.hinted(&place, page.total_count == Some(0), page))
     }
 }

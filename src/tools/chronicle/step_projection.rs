@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::place::{filled, given};
-use super::{EventItem, Place, Stored, TOOLSETS};
+use super::{EventItem, Hinted, Place, Stored, TOOLSETS};
 use crate::base::clock::Timestamp;
 use crate::base::page::{Page, Paging};
 use crate::base::{Failure, Json, Result, Scope};
@@ -74,13 +74,13 @@ impl Read for StepProjection {
     const NAME: &str = "step_projection";
     const TOOLSETS: &[Toolset] = TOOLSETS;
     const NEEDS: &[Capability] = &[Capability::ProjectionSteps, Capability::Events, Capability::Documents];
-    type Answer = History;
+    type Answer = Hinted<History>;
 
     fn scope(&self, call: &Call) -> Result<Option<Scope>> {
         self.place.scope(call).map(Some)
     }
 
-    async fn run(self, call: &Call<'_>) -> Result<History> {
+    async fn run(self, call: &Call<'_>) -> Result<Self::Answer> {
         let seen: usize = Paging { limit: None, cursor: self.cursor.clone() }.after()?.unwrap_or(0);
         let place = self.place.open(call).await?;
         let (model, snapshots) = self.snapshots(&place).await?;
@@ -92,7 +92,7 @@ impl Read for StepProjection {
             Generation::V16 => "No event built this instance. Chronicle 16 finds a history only by event source id.",
             Generation::V19 => "No event built this instance. get_read_model_instances shows the keys.",
         };
-        Ok(History {
+        let history = History {
             status: if total_steps == 0 { "no-history" } else { "ok" },
             read_model: model.identifier,
             read_model_key: self.read_model_key,
@@ -102,7 +102,8 @@ impl Read for StepProjection {
             truncated,
             next_cursor,
             note: (total_steps == 0).then_some(note),
-        })
+        };
+        Ok(self.place.hinted(&place, total_steps == 0, history))
     }
 }
 
@@ -125,8 +126,7 @@ impl StepProjection {
         filter.event_source_id = Some(key.into());
         let mapped = projection.filter(|it| !it.subscribes_to_all_events).into_iter().flat_map(|it| &it.event_types);
         filter.event_types = mapped.map(|event_type| event_type.id.clone()).collect();
-        let newest = place.events(&filter, EventRange::newest(MAX_EVENTS)).await?;
-        if newest.next.is_some() && newest.events.len() == MAX_EVENTS {
+        if is_too_long(place, &filter).await? {
             return Err(Failure::refused(format!(
                 "This instance has over {MAX_EVENTS} events, and Chronicle would send a copy of it for each. Page through \
                  them with get_events and eventSourceId."
@@ -137,6 +137,19 @@ impl StepProjection {
         let removes = |event: &Event| projection.is_some_and(|it| it.removed_by.contains(&event.event_type));
         snapshots.iter_mut().filter(|it| it.events.last().is_some_and(removes)).for_each(|it| it.instance.clear());
         Ok((model, snapshots))
+    }
+}
+
+/// A page can end early, as one of large events does, so a short page does not show a short history.
+async fn is_too_long(place: &Namespace<'_>, history: &EventFilter) -> Result<bool> {
+    let (mut range, mut count) = (EventRange::newest(MAX_EVENTS), 0);
+    loop {
+        let page = place.events(history, range).await?;
+        count += page.events.len();
+        let Some(next) = page.next.filter(|next| count <= MAX_EVENTS && range.to.is_none_or(|to| *next < to)) else {
+            return Ok(count > MAX_EVENTS);
+        };
+        range = EventRange { limit: MAX_EVENTS + 1 - count, ..range.continued_at(next) };
     }
 }
 

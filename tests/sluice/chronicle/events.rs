@@ -142,6 +142,7 @@ fn content_keeps_its_digits_and_is_marked_when_it_does_not_parse() {
             r#"{"Price": 1."#,
             r#"{"Login":{"Password":"HUSH"},"Urls":["amqp://app:HUSH@queue"],"Tokens":2.50}"#,
             r#"{"Body":"{\u0022secret\u0022:\u0022HUSH\u0022}"}"#,
+            r#"{"Headers":{"Cookie":["id=HUSH"],"X-Api-Key":["HUSH"]},"Password":"","Token":7}"#,
         ];
         rig.edit(|europe| {
             contents
@@ -150,6 +151,7 @@ fn content_keeps_its_digits_and_is_marked_when_it_does_not_parse() {
         });
         let read = rig.call("get_events", json!({ "eventSequenceId": "outbox" }));
         read.says(r#"{"Price":1.10,"Serial":18446744073709551615}"#).omits("HUSH").says(r#"@queue"],"Tokens":2.50"#);
+        read.says(r#""Password":"","Token":7"#);
         assert_eq!(read.items()[1]["content"], json!({ "unparsable": contents[1] }));
     });
 }
@@ -158,7 +160,7 @@ fn content_keeps_its_digits_and_is_marked_when_it_does_not_parse() {
 fn an_empty_sequence_has_a_null_tail_and_one_event_has_tail_zero() {
     both(|release| {
         let mut rig = Rig::reading(release);
-        let outbox = || json!({ "eventSequenceId": "outbox" });
+        let outbox = || json!({ "eventSequenceId": "outbox", "namespace": shop::NAMESPACE });
         assert_eq!(rig.call("get_tail_sequence_number", outbox()).body(), &json!({ "sequenceNumber": null }));
         rig.edit(|europe| _ = europe.sequence("outbox").append(Event::new(shop::WRAPPED, "a", "{}")));
         assert_eq!(rig.call("get_tail_sequence_number", outbox()).body()["sequenceNumber"], 0);

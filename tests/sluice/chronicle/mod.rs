@@ -3,6 +3,7 @@
 mod capabilities;
 mod connection_string;
 mod credentials;
+mod defaults;
 mod doctor;
 mod events;
 mod failover;

@@ -127,3 +127,17 @@ fn definitions_list_the_services_own_before_chronicles() {
         rig.call("list_identities", json!({})).says("packing-station");
     });
 }
+
+#[test]
+fn a_long_history_is_refused_although_its_pages_end_early() {
+    both(|release| {
+        let mut rig = Rig::new(release, shop::calm(), json!({ "MaxReplyBytes": 100_000 }));
+        let content = json!({ "Note": "x".repeat(if release == Release::V16 { 5000 } else { 10 }) }).to_string();
+        rig.edit(|europe| {
+            (0..1001).for_each(|_| _ = europe.sequence(EVENT_LOG).append(Event::new(shop::CHARGED, "busy", &content)))
+        });
+        let stepped = rig.call("step_projection", json!({ "readModel": shop::READ_MODEL, "readModelKey": "busy" }));
+        stepped.ends("refused").says("over 1000 events");
+        assert!(!rig.methods().iter().any(|method| method.contains("Snapshots")));
+    });
+}
