@@ -31,14 +31,21 @@ const SECRET_ENDINGS: [&str; 19] = [
     "cookie",
 ];
 
+/// What a payment's authorization or a token can be said to be. None of these is anybody's credential.
+const STATES: &str = "approved|authorized|declined|denied|expired|failed|invalid|missing|none|null|pending|refused|rejected|required|revoked";
+
 /// The group that matches is the credential.
 static CREDENTIALS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let name = SECRET_ENDINGS.join("|").replace(' ', "[ _.-]?");
     let assigned = r#"\\?["']?[ \t]*(?:=>|[:=])[ \t]*"#;
+    let ended = r#"(?:[ \t\r\n",;]|\. |\.?$)"#;
     let patterns = [
         // A path of our own settings, not a header.
         r"(?-i:Authorization:(?:Approvers|ExpiresAt|Grants|Principal|Reads|RevokedPrincipals|Tokens))\b".to_owned(),
         r"(-----BEGIN [A-Z ]*PRIVATE KEY-----(?su:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$))".to_owned(),
+        // Prose, which stays. A user and password in base64 never start with a digit.
+        format!(r#"(?:token|authorization){assigned}"?(?:{STATES}){ended}"#),
+        format!(r"\bbasic[ \t]+[0-9][a-z0-9./-]{{0,10}}{ended}"),
         // No pattern may run far and then fail, or text that holds many of them would take quadratic time.
         r#"://(?u:[^ \t\r\n/:"']*):((?u:/?[^ \t\r\n/"'])+/?)@"#.to_owned(),
         format!(r#"(?:{name}){assigned}(?:\\"((?u:.*?))(?:\\"|\n|$)|"((?u:[^"\\]|\\.|"")*)|'((?u:[^']|'')*))"#),
@@ -78,7 +85,8 @@ pub fn is_secret_name(name: &str) -> bool {
 
 /// The value of a header or setting, masked whole if its name says so.
 pub fn named<'a>(name: &str, value: &'a str) -> Cow<'a, str> {
-    if is_secret_name(name) { MASK.into() } else { credentials(value) }
+    let is_state = || STATES.split('|').any(|state| state.eq_ignore_ascii_case(value));
+    if is_secret_name(name) && !is_state() { MASK.into() } else { credentials(value) }
 }
 
 /// Most text has none of these, which spares a process the cost of building the pattern.

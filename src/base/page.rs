@@ -75,9 +75,14 @@ impl Page {
         if let Some(after) = paging.after::<K>()? {
             keyed.retain(|(key, _)| *key > after);
         }
-        keyed.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
+        let (limit, by_key) = (paging.limit()?, |(one, _): &(K, T), (other, _): &(K, T)| one.cmp(other));
+        if limit < keyed.len() {
+            keyed.select_nth_unstable_by(limit, by_key);
+            keyed.truncate(limit + 1);
+        }
+        keyed.sort_unstable_by(by_key);
         let shown = keyed.into_iter().map(|(key, item)| (key, show(item)));
-        Ok(Self::fill(shown, paging.limit()?, bound).with_total(total))
+        Ok(Self::fill(shown, limit, bound).with_total(total))
     }
 
     /// Takes keyed items, in order, until `limit` or the bound is reached. Offer one more than `limit`

@@ -113,6 +113,7 @@ fn credentials_are_masked_and_the_text_around_them_stays() {
         ("Authorization: Bearer abc\nHost: a", "Authorization: [masked]\nHost: a"),
         ("401 for bearer a1b2c3 at noon", "401 for bearer [masked] at noon"),
         ("AccountKey=ab+c==;EndpointSuffix=a", "AccountKey=[masked];EndpointSuffix=a"),
+        ("token=invalid-1 and Basic dXNlcjE6cHc=", "token=[masked] and Basic [masked]"),
         ("password='cut sho", "password='[masked]"),
         ("redis://:a/b+c/@cache is down", "redis://:[masked]@cache is down"),
         ("X-Api-Key: abc was refused", "X-Api-Key: [masked] was refused"),
@@ -122,11 +123,16 @@ fn credentials_are_masked_and_the_text_around_them_stays() {
     }
     for harmless in [
         "The token has expired",
+        "Payment authorization: declined by the issuer",
+        "Invalid token: expired.",
+        "Moved to Basic 2030, with basic 24/7 support",
+        r#"{"Authorization":"Approved","Amount":5}"#,
         "a basic check of the key failed",
         "mail ann@example.org at https://example.org:8443/a",
     ] {
         assert_eq!(mask::credentials(harmless), harmless);
     }
+    assert_eq!(["Approved", "abc"].map(|value| mask::named("CardAuthorization", value)), ["Approved", "[masked]"]);
     assert_eq!(["X-API-KEY", "db.password", "tenant-id"].map(mask::is_secret_name), [true, true, false]);
 }
 
