@@ -27,6 +27,7 @@ pub struct Facts {
     pub caught_up_shards: usize,
     pub marks: Vec<Mark>,
     pub dead_letters: Vec<DeadLetterGroup>,
+    pub blocked_replays: Vec<BlockedReplays>,
     pub nodes: Vec<Node>,
     pub jobs: Vec<Job>,
     pub backlog: Vec<Backlog>,
@@ -43,6 +44,7 @@ impl Facts {
         self.caught_up_shards += other.caught_up_shards;
         self.marks.extend(other.marks);
         self.dead_letters.extend(other.dead_letters);
+        self.blocked_replays.extend(other.blocked_replays);
         self.nodes.extend(other.nodes);
         self.jobs.extend(other.jobs);
         self.backlog.extend(other.backlog);
@@ -81,7 +83,7 @@ pub struct Cause {
 /// The position up to which the projections of one Marten event store may read.
 #[derive(Clone, Debug, Default)]
 pub struct Mark {
-    /// Equal to the place of the shards that read up to it.
+    /// That of the shards that read up to it, or without their tenant if they share it.
     pub place: Place,
     /// None if the store has no mark.
     pub position: Option<u64>,
@@ -107,6 +109,14 @@ pub struct DeadLetterGroup {
     /// The exception message of one of them.
     pub sample_message: Option<String>,
     pub newest: Option<Timestamp>,
+}
+
+/// A message store in which Wolverine fails on every replay.
+#[derive(Clone, Debug, Default)]
+pub struct BlockedReplays {
+    pub place: Place,
+    /// The first few of the messages that it fails on, if the caller may know of them.
+    pub ids: Vec<String>,
 }
 
 /// A process of the service that registered itself.

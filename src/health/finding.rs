@@ -32,6 +32,7 @@ pub enum Condition {
     ReplayStopped,
     HeldByJob,
     MarkStuck,
+    ReplaysBlocked,
     Disconnected,
     Stalled,
     Stopped,

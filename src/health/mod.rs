@@ -10,11 +10,11 @@ mod watch;
 
 pub use coverage::{Coverage, Silent};
 pub use facts::{
-    Backend, Backlog, BacklogKind, Cause, CollectorTrouble, DeadLetterGroup, Facts, Job, JobKind, JobState, Mark, Node,
-    Place, TroubledCollectors,
+    Backend, Backlog, BacklogKind, BlockedReplays, Cause, CollectorTrouble, DeadLetterGroup, Facts, Job, JobKind,
+    JobState, Mark, Node, Place, TroubledCollectors,
 };
 pub use finding::{Condition, Finding, PATIENCE, Status};
-pub use service_verdict::{Verdict, judge, judge_backlog, judge_mark};
+pub use service_verdict::{MarksByPlace, Verdict, judge, judge_backlog, judge_mark};
 pub use shard::{Failures, Halt, Movement, Shard, ShardState};
 pub use shard_verdict::judge_shards;
 pub use watch::Watch;

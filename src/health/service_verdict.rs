@@ -1,12 +1,12 @@
 //! What is wrong with a service: its shards, and all that is not about one shard.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use super::finding::{counted, spoken};
 use super::{
-    Backlog, BacklogKind, Cause, CollectorTrouble, Condition, DeadLetterGroup, Facts, Finding, Job, JobState, Mark,
-    Node, PATIENCE, Place, ShardState, Silent, Status, TroubledCollectors, judge_shards,
+    Backlog, BacklogKind, BlockedReplays, Cause, CollectorTrouble, Condition, DeadLetterGroup, Facts, Finding, Job,
+    JobState, Mark, Node, PATIENCE, Place, Shard, ShardState, Silent, Status, TroubledCollectors, judge_shards,
 };
 
 /// So many waiting messages are a backlog, however new they are.
@@ -30,6 +30,7 @@ pub fn judge(facts: &Facts) -> Verdict {
     findings.extend(facts.marks.iter().filter_map(|mark| judge_mark(mark, facts)));
     findings.extend(nodes(facts));
     findings.extend(dead_letters(facts));
+    findings.extend(facts.blocked_replays.iter().map(blocked_replays));
     findings.extend(facts.backlog.iter().filter_map(judge_backlog));
     findings.extend(facts.collectors.iter().map(collectors));
     findings.extend(facts.incidents.iter().cloned());
@@ -68,14 +69,31 @@ impl Mark {
     }
 }
 
+pub struct MarksByPlace<'a>(HashMap<&'a Place, &'a Mark>);
+
+impl<'a> MarksByPlace<'a> {
+    pub fn new(facts: &'a Facts) -> Self {
+        Self(facts.marks.iter().map(|mark| (&mark.place, mark)).collect())
+    }
+
+    /// A tenant's shard reads up to that tenant's mark, or else to the store's.
+    pub fn of(&self, shard: &Shard) -> Option<&'a Mark> {
+        let shared = || self.0.get(&Place { tenant_id: None, ..shard.place.clone() });
+        (!self.0.is_empty()).then(|| self.0.get(&shard.place).or_else(shared)).flatten().copied()
+    }
+}
+
 /// A finding if the mark is stuck, which makes every shard below it look caught up.
 pub fn judge_mark(mark: &Mark, facts: &Facts) -> Option<Finding> {
     let gap = mark.gap().filter(|gap| *gap > 0)?;
     let waited = mark.waiting_for.filter(|waited| *waited > PATIENCE)?;
+    let marks = MarksByPlace::new(facts);
     let states: Vec<ShardState> = facts
         .shards
         .iter()
-        .filter(|shard| shard.place == mark.place && shard.state != ShardState::Retired)
+        .filter(|shard| {
+            shard.state != ShardState::Retired && marks.of(shard).is_some_and(|own| own.place == mark.place)
+        })
         .map(|shard| shard.state)
         .collect();
     let (severity, reason) = if states.is_empty() {
@@ -84,6 +102,9 @@ pub fn judge_mark(mark: &Mark, facts: &Facts) -> Option<Finding> {
         (Status::Degraded, "Every projection is paused, which freezes the mark: restart one.")
     } else if mark.has_live_daemon() {
         (Status::Unhealthy, "A daemon is running, so look for a long transaction in this database.")
+    } else if facts.nodes.is_empty() || facts.nodes.iter().any(Node::is_live) {
+        // Some versions of Marten show no life while they wait at a gap.
+        (Status::Unhealthy, "Either no projection daemon runs, or one waits for a long transaction in this database.")
     } else {
         (Status::Unhealthy, "No projection daemon shows a sign of life.")
     };
@@ -169,6 +190,16 @@ fn dead_letters(facts: &Facts) -> Vec<Finding> {
         findings.push(Finding { cause, latest, ..finding(Condition::DeadLetters, count, evidence) });
     }
     findings
+}
+
+fn blocked_replays(blocked: &BlockedReplays) -> Finding {
+    let mut evidence =
+        "Every replay in this store fails, because of a flagged dead letter that is also in the inbox, or \
+        a message with no listener. Discarding such a dead letter ends it."
+            .to_owned();
+    evidence.extend((!blocked.ids.is_empty()).then(|| format!(" The ids: {}.", blocked.ids.join(", "))));
+    let finding = Finding::new(Status::Unhealthy, Condition::ReplaysBlocked, &blocked.place, "dead letters", evidence);
+    Finding { ids: blocked.ids.clone(), ..finding }
 }
 
 /// A finding if these messages are many, old, or owned by no live node.

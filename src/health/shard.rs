@@ -77,7 +77,7 @@ pub struct Halt {
 #[derive(Clone, Debug, Default)]
 pub struct Failures {
     pub count: u64,
-    /// The ids of the first few, where a tool takes them.
+    /// The ids of the latest few, newest first, where a tool takes them.
     pub ids: Vec<String>,
     /// The event of the latest.
     pub event_sequence: Option<u64>,

@@ -100,7 +100,12 @@ fn progress(shard: &Shard, jobs: &[&Job]) -> Option<Finding> {
         ShardState::Paused => because(Status::Degraded, Condition::Paused, "It was paused."),
         ShardState::NeverRan | ShardState::Retired if !shard.is_behind() => None,
         ShardState::NeverRan => because(Status::Degraded, Condition::NeverRan, "It has never run for this tenant."),
-        ShardState::Retired => because(Status::Degraded, Condition::Retired, "No live node runs or offers it."),
+        ShardState::Retired => because(
+            Status::Degraded,
+            Condition::Retired,
+            "No live node runs or offers it. If it was removed from the service, eject_projection deletes its row; but a \
+             member of a composite projection looks the same, and ejecting one doubles its data.",
+        ),
         ShardState::Running | ShardState::Unknown => match shard.gap {
             None => because(Status::Unknown, Condition::Unmeasurable, "There is no mark to measure it against."),
             Some(0) => None,
@@ -208,11 +213,13 @@ fn lagging(shard: &Shard, jobs: &[&Job]) -> Option<Finding> {
 fn failed_partitions(shard: &Shard) -> Option<Finding> {
     // A quarantine's finding covers them, since no retry works before it is cleared.
     let failed = shard.failed_partitions.as_ref().filter(|_| shard.state != ShardState::Quarantined)?;
-    let evidence = format!(
+    let mut evidence = format!(
         "{} failed{}. A failed partition handles no event until a retry succeeds.",
         counted(failed.count, false, "partition"),
         latest(failed)
     );
+    let named = failed.ids.len();
+    evidence.extend((failed.count > named as u64).then(|| format!(" The repair names only the latest {named}.")));
     Some(of_failures(failed, shard.finding(Status::Unhealthy, Condition::FailedPartitions, evidence)))
 }
 

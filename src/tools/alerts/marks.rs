@@ -1,6 +1,6 @@
 //! What was said about an alert. A mark always ends, and sooner if the fault changes, so it cannot hide a new one.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -52,12 +52,17 @@ pub struct Seen {
     severity: Status,
     size: u64,
     latest: Option<u64>,
-    ids: Vec<String>,
+    ids: BTreeSet<String>,
 }
 
 impl From<&Finding> for Seen {
     fn from(finding: &Finding) -> Self {
-        Self { severity: finding.severity, size: finding.size, latest: finding.latest, ids: finding.ids.clone() }
+        Self {
+            severity: finding.severity,
+            size: finding.size,
+            latest: finding.latest,
+            ids: finding.ids.iter().cloned().collect(),
+        }
     }
 }
 

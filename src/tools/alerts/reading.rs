@@ -139,7 +139,7 @@ impl Read for SummarizeActiveAlerts {
             if !state.is_hidden() {
                 counts.count += 1;
                 *counts.by_severity.entry(alert.finding.severity).or_default() += 1;
-                *counts.by_service.entry(alert.service_name.to_owned()).or_default() += 1;
+                *counts.by_service.entry(alert.service.name.clone()).or_default() += 1;
                 *counts.by_condition.entry(alert.finding.condition).or_default() += 1;
             }
         }

@@ -18,7 +18,7 @@ use crate::chronicle::{
 };
 use crate::health::{Backend, Movement, Shard};
 use crate::settings::Capability;
-use crate::tools::chronicle::{AttemptItem, Place};
+use crate::tools::chronicle::{AttemptItem, Place, given};
 use crate::tools::{Call, Read, Toolset};
 
 const MOST_ROWS: usize = 5;
@@ -43,6 +43,9 @@ pub struct DiagnoseObserver {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ObserverDiagnosis {
+    /// Where else to look, if it has handled nothing in a namespace that the caller did not choose.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<String>,
     #[serde(flatten)]
     scope: Scope,
     observer_id: String,
@@ -137,16 +140,17 @@ impl Read for DiagnoseObserver {
             return Err(Failure::invalid_argument("observerId is blank."));
         }
         let namespace = self.place.open(call).await?;
-        let sequence = self.event_sequence_id.as_deref().filter(|sequence| !sequence.trim().is_empty());
+        let sequence = given(&self.event_sequence_id);
         let Inspection { observer, facts, sequence_tail, mut failures, mut jobs } =
             inspect_observer(&namespace, &self.observer_id, sequence).await?;
         failures.iter_mut().for_each(|all| all.sort_by_key(|failure| Reverse(last_failed(failure))));
         jobs.iter_mut().for_each(|all| all.sort_by_key(|job| (job.status.is_finished(), Reverse(job.created))));
         let scope = namespace.scope();
         let may_quote = call.may(Capability::DeadLetters, &scope);
-        let service = Examined { name: scope.store.clone(), backend: Backend::Chronicle, facts, failure: None };
+        let service = Examined::new(&scope.store, Backend::Chronicle, Ok(facts));
         let (progress, freshness) = service.facts.shards.first().map_or(UNSEEN, movement);
         Ok(ObserverDiagnosis {
+            hint: self.place.elsewhere(&namespace).filter(|_| observer.last_handled.is_none()),
             scope,
             observer_id: self.observer_id,
             event_sequence_id: observer.event_sequence_id.clone(),
@@ -181,6 +185,7 @@ impl Read for DiagnoseObserver {
 fn movement(shard: &Shard) -> (&'static str, &'static str) {
     match (shard.gap, shard.movement) {
         _ if shard.is_moving() => ("advancing", "changed"),
+        (Some(0), _) if shard.position.is_none() => ("no_events_in_this_namespace", "unverified"),
         (Some(0), _) => ("caught_up", "unverified"),
         (_, Movement::NoneSeenFor(watched)) if !watched.is_zero() => ("not_advancing", "unchanged"),
         _ => UNSEEN,

@@ -131,7 +131,7 @@ impl QueryEvents {
         ])?;
         let Scope { store, namespace } = service::scope_of(call, &self.service_name, self.part.tenant_id.as_deref());
         let read = GetEvents {
-            place: Place { event_store: Some(store), namespace: Some(namespace.clone()) },
+            place: Place { event_store: Some(store), namespace: self.part.tenant_id.clone() },
             event_sequence_id: None,
             from: self.sequence_floor,
             to: self.sequence_ceiling,
@@ -142,7 +142,7 @@ impl QueryEvents {
         };
         let mut page = read.run(call).await?;
         if self.include_data == Some(false) {
-            for event in &mut page.items {
+            for event in &mut page.answer.items {
                 *event = Json::object(event.fields().into_iter().flatten().filter(|(name, _)| name != "content"));
             }
         }

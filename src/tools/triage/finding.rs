@@ -41,8 +41,7 @@ struct Step {
 
 /// A finding, and the service that it is about.
 pub struct Located<'a> {
-    pub service_name: &'a str,
-    pub backend: Backend,
+    pub service: &'a Examined,
     pub finding: Finding,
 }
 
@@ -55,7 +54,7 @@ pub fn of_all(services: &[Examined]) -> Vec<Located<'_>> {
 
 impl Examined {
     pub fn locate(&self, findings: Vec<Finding>) -> impl Iterator<Item = Located<'_>> {
-        findings.into_iter().map(|finding| Located { service_name: &self.name, backend: self.backend, finding })
+        findings.into_iter().map(|finding| Located { service: self, finding })
     }
 }
 
@@ -72,7 +71,7 @@ impl Located<'_> {
         let Finding { place, condition, subject, .. } = &self.finding;
         let escaped = |name: &str| name.replace('%', "%25").replace('/', "%2F");
         let tenant = escaped(place.tenant_id.as_deref().unwrap_or(Scope::ALL));
-        let mut id = format!("{}/{tenant}/{}/{subject}", escaped(self.service_name), <&str>::from(condition));
+        let mut id = format!("{}/{tenant}/{}/{subject}", escaped(&self.service.name), <&str>::from(condition));
         id.extend([&place.database_identifier, &place.store_uri].into_iter().flatten().map(|part| format!("@{part}")));
         mask::credentials(&id).into_owned()
     }
@@ -91,14 +90,23 @@ impl Located<'_> {
         self.shown(call, self.closer_look())
     }
 
-    fn shown(&self, call: &Call, next: Step) -> Shown {
+    /// The tenant whose data it quotes, if only one's. A shared shard is quoted only for the tenant that was asked about.
+    fn tenant_id(&self) -> Option<&str> {
+        self.finding.place.tenant_id.as_deref().or(self.service.tenant_id.as_deref())
+    }
+
+    fn shown(&self, call: &Call, mut next: Step) -> Shown {
+        // A caller that may read only its tenant must be able to make the next call too.
+        if let Some(tenant_id) = self.tenant_id().filter(|_| next.arguments.contains_key("serviceName")) {
+            next.arguments.insert("tenantId".into(), tenant_id.into());
+        }
         let Finding { severity, condition, place, subject, evidence, cause, .. } = &self.finding;
-        let scope = Scope::of_tenant(self.service_name, place.tenant_id.as_deref());
+        let scope = Scope::of_tenant(&self.service.name, self.tenant_id());
         let is_withheld = cause.is_some() && !call.may(Capability::DeadLetters, &scope);
         Shown {
             severity: *severity,
             condition: *condition,
-            service_name: self.service_name.to_owned(),
+            service_name: self.service.name.clone(),
             place: place.clone(),
             subject: mask::credentials(subject).into_owned(),
             evidence: text::clip(&mask::credentials(evidence), LONGEST_EVIDENCE).into_owned(),
@@ -111,9 +119,9 @@ impl Located<'_> {
 
     fn first_look(&self) -> Step {
         let projection = self.finding.projection.as_ref();
-        match (self.backend, self.finding.condition) {
-            _ if self.service_name == CHRONICLE_SERVER => step("get_server_version", [json!({})]),
-            (_, Condition::NoAnswer) => step("get_service_health", [json!({ "serviceName": self.service_name })]),
+        match (self.service.backend, self.finding.condition) {
+            _ if self.service.name == CHRONICLE_SERVER => step("get_server_version", [json!({})]),
+            (_, Condition::NoAnswer) => step("get_service_health", [json!({ "serviceName": self.service.name })]),
             (Backend::Fleet, _) => step("fleet_get_agent", [json!({ "instanceId": self.finding.ids.first() })]),
             (Backend::Chronicle, _) if projection.is_some() => {
                 self.in_namespace("diagnose_observer", json!({ "observerId": projection }))
@@ -128,7 +136,7 @@ impl Located<'_> {
     fn closer_look(&self) -> Step {
         use Condition::*;
         let Finding { condition, ids, latest, projection, .. } = &self.finding;
-        match (self.backend, condition, ids.first()) {
+        match (self.service.backend, condition, ids.first()) {
             (Backend::Chronicle, FailedPartitions | Quarantined, Some(id)) => {
                 self.in_namespace("explain_failed_partition", json!({ "failedPartitionId": id }))
             }
@@ -140,7 +148,9 @@ impl Located<'_> {
             (_, Halted | SkippedEvents, _) if latest.is_some() => {
                 self.in_service("query_events", json!({ "sequenceFloor": latest, "sequenceCeiling": latest }))
             }
-            (_, DeadLetters | ReplayWaiting, _) => self.in_service("summarize_dead_letters", json!({})),
+            (_, DeadLetters | ReplayWaiting | ReplaysBlocked, _) => {
+                self.in_service("summarize_dead_letters", json!({}))
+            }
             (_, Backlog | NoLiveNode | StaleNode, _) => self.in_service("get_backlog_state", json!({})),
             _ => self.in_service("list_shard_health", json!({})),
         }
@@ -148,9 +158,9 @@ impl Located<'_> {
 
     fn repair(&self) -> Option<Step> {
         use Condition::*;
-        let Finding { condition, ids, projection, subject, .. } = &self.finding;
+        let Finding { condition, ids, projection, .. } = &self.finding;
         let job = json!({ "jobId": ids.first() });
-        Some(match (self.backend, condition) {
+        Some(match (self.service.backend, condition) {
             (Backend::Chronicle, FailedPartitions) => self.in_service("replay_dead_letters", json!({ "ids": ids })),
             (Backend::Chronicle, Quarantined) => {
                 self.in_namespace("clear_observer_quarantine", json!({ "observerId": projection }))
@@ -160,18 +170,16 @@ impl Located<'_> {
             (Backend::Critter, Halted | Stopped | Paused) => {
                 self.in_service("restart_projection", json!({ "projectionName": projection }))
             }
-            // By its whole name, since a newer version of the projection may be running.
-            (Backend::Critter, Retired) => self.in_service("eject_projection", json!({ "projectionName": subject })),
             _ => return None,
         })
     }
 
     fn in_namespace(&self, tool: &'static str, more: Value) -> Step {
-        step(tool, [json!({ "eventStore": self.service_name, "namespace": self.finding.place.tenant_id }), more])
+        step(tool, [json!({ "eventStore": self.service.name, "namespace": self.finding.place.tenant_id }), more])
     }
 
     fn in_service(&self, tool: &'static str, more: Value) -> Step {
-        step(tool, [json!({ "serviceName": self.service_name }), json!(self.finding.place), more])
+        step(tool, [json!({ "serviceName": self.service.name }), json!(self.finding.place), more])
     }
 }
 

@@ -96,10 +96,7 @@ impl Change for RebuildProjection {
     async fn plan(&self, call: &Call<'_>, claim: &Claim) -> Result<Plan<Observer>> {
         match require_unambiguous(call, &self.service_name).await? {
             Service::Chronicle(store) => rebuild::plan(&claimed(store, claim).await?, &self.projection_name).await,
-            Service::Critter(_) => Err(Failure::unsupported(
-                "A Marten rebuild runs the projection's own code. In the service's project, run \
-                 `dotnet run -- projections rebuild -p NAME`. To restart a halted shard, call restart_projection.",
-            )),
+            Service::Critter(_) => Err(needs_the_services_code(&self.projection_name)),
             Service::Fleet(_) => Err(fleet_has_no("projections")),
         }
     }
@@ -107,6 +104,18 @@ impl Change for RebuildProjection {
     async fn apply(&self, call: &Call<'_>, permit: Permit, observer: Observer) -> Result<Report> {
         rebuild::apply(call, permit, observer).await
     }
+}
+
+fn needs_the_services_code(projection: &str) -> Failure {
+    // Somebody will paste this into a shell.
+    let is_plain = |name: &&str| {
+        name.starts_with(char::is_alphabetic) && name.chars().all(|it| it.is_alphanumeric() || "._-".contains(it))
+    };
+    let name = projection.split(':').next().filter(is_plain).unwrap_or("NAME");
+    Failure::unsupported(format!(
+        "A Marten rebuild runs the projection's own code. In the service's project, run \
+         `dotnet run -- projections rebuild -p {name}`. To restart a halted shard, call restart_projection."
+    ))
 }
 
 async fn claimed<'a>(store: Store<'a>, claim: &Claim) -> Result<Namespace<'a>> {

@@ -12,7 +12,7 @@ use super::{EVENT_BACKENDS, Listing, NOT_CHRONICLES_DEFAULT};
 use crate::base::page::{Page, Paging};
 use crate::base::{Result, Scope};
 use crate::critter::Aspect;
-use crate::health::{Finding, Mark, Place, Shard, ShardState, Status, judge_mark, judge_shards};
+use crate::health::{Finding, Mark, MarksByPlace, Place, Shard, ShardState, Status, judge_mark, judge_shards};
 use crate::tools::{Call, Read, Toolset};
 
 pub const CAUGHT_UP: &str = "CaughtUp";
@@ -29,10 +29,14 @@ pub struct Judged<'a> {
 
 pub fn judged(service: &Examined) -> impl Iterator<Item = Judged<'_>> {
     let facts = &service.facts;
-    let marks: HashMap<_, _> = facts.marks.iter().map(|mark| (&mark.place, (mark, judge_mark(mark, facts)))).collect();
+    let marks = MarksByPlace::new(facts);
+    let stuck: HashMap<_, _> =
+        facts.marks.iter().filter_map(|mark| Some((&mark.place, judge_mark(mark, facts)?))).collect();
     judge_shards(facts).map(move |(shard, mut findings)| {
-        let (mark, stuck) = marks.get(&shard.place).cloned().unzip();
-        findings.extend(stuck.flatten().filter(|_| shard.state != ShardState::Retired));
+        let mark = marks.of(shard);
+        findings.extend(
+            mark.and_then(|mark| stuck.get(&mark.place)).filter(|_| shard.state != ShardState::Retired).cloned(),
+        );
         findings.sort_by_key(Finding::rank);
         Judged { service, shard, mark, findings }
     })

@@ -48,15 +48,17 @@ pub struct Examined {
     pub name: String,
     pub backend: Backend,
     pub facts: Facts,
+    /// The tenant that the call named. The facts then quote nothing of another.
+    pub tenant_id: Option<String>,
     /// Why nothing at all is known of it.
     pub failure: Option<Failure>,
 }
 
 impl Examined {
-    fn new(name: &str, backend: Backend, facts: Result<Facts>) -> Self {
+    pub fn new(name: &str, backend: Backend, facts: Result<Facts>) -> Self {
         let unknown = |failure| (Facts { coverage: silence(name, &failure), ..Facts::default() }, Some(failure));
         let (facts, failure) = facts.map_or_else(unknown, |facts| (facts, None));
-        Self { name: name.to_owned(), backend, facts, failure }
+        Self { name: name.to_owned(), backend, facts, tenant_id: None, failure }
     }
 
     /// Chronicle's own store counts only if something is wrong with it. Recent versions show it only to administrators.
@@ -123,7 +125,7 @@ async fn look_at(service: Service<'_>, focus: &Focus) -> Examined {
         Service::Fleet(_) if focus.without_fleet => Err(service::fleet_has_no("projections or messages")),
         Service::Fleet(fleet) => fleet.facts(focus.place.tenant_id.as_deref()).await,
     };
-    Examined::new(service.name(), service.backend(), facts)
+    Examined { tenant_id: focus.place.tenant_id.clone(), ..Examined::new(service.name(), service.backend(), facts) }
 }
 
 /// Older Marten does not record when a shard last moved, so one that looks stalled is read again a moment later.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sluice::chronicle::wire::RunningState;
 use sluice::demo::chronicle::{EVENT_LOG, Event, Release, ago, shop};
 
-use super::{FERRIES, Scene, in_europe, in_ferries, service_settings};
+use super::{FERRIES, Scene, follow, in_europe, in_ferries, service_settings};
 use crate::critter::fixture::{Fixture, id};
 use crate::support::{PRINCIPAL, grant, merged, mutation};
 
@@ -130,4 +130,13 @@ fn a_capability_for_one_tenant_shows_nothing_of_another() {
             scene.call(tool, arguments).omits(MARKED).body();
         }
     }
+}
+
+#[test]
+fn a_tenant_is_shown_its_own_failure_in_a_shared_shard_and_can_make_the_next_call() {
+    let (mut scene, database) = marked(Release::V19);
+    scene.deployment.write(settings(&database, read_grant(FERRIES, "baltic", &["mcp.dlq.read", "mcp.events.query"])));
+    let diagnosis =
+        scene.call("diagnose_projection", in_ferries(json!({ "tenantId": "baltic", "projectionName": "Takings" })));
+    follow(&mut scene.client, &diagnosis.says(MARKED).json["findings"][0]["next"]).says(MARKED);
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use sluice::chronicle::wire::{self, JobStatus, RunningState};
-use sluice::demo::chronicle::{EVENT_LOG, Event, Fault, Release, ago, job, observer, shop};
+use sluice::demo::chronicle::{EVENT_LOG, Event, Fault, Release, ago, attempt, job, observer, shop};
 
 use super::{Scene, column, follow, in_europe, the};
 use crate::support::eventually;
@@ -25,6 +25,7 @@ fn a_calm_store_is_healthy_and_its_plumbing_is_not_mentioned() {
 #[test]
 fn one_small_answer_names_the_fault_its_cause_and_the_calls_to_make() {
     Scene::on_both(shop::bad_day, json!({}), |scene| {
+        scene.edit(|europe| europe.failures[1].attempts.last_mut().unwrap().occurred = Some(ago(1)));
         let summary = scene.call("summarize_cluster_health", json!({}));
         assert!(summary.text.len() < 4_000, "{} bytes", summary.text.len());
         summary.omits(shop::PASSWORD).omits(shop::RARE).omits(shop::ON_OTHER_SEQUENCE);
@@ -37,7 +38,7 @@ fn one_small_answer_names_the_fault_its_cause_and_the_calls_to_make() {
         assert!(findings[0]["cause"].as_str().unwrap().contains(shop::STUBBORN_CAUSE));
         assert_eq!(
             findings[0]["repair"]["arguments"],
-            in_europe(json!({ "ids": [shop::FAILURE, shop::STUBBORN_FAILURE] }))
+            in_europe(json!({ "ids": [shop::STUBBORN_FAILURE, shop::FAILURE] }))
         );
         for finding in findings.as_array().unwrap() {
             let diagnosis = follow(&mut scene.client, &finding["next"]);
@@ -86,15 +87,36 @@ fn an_active_observer_is_stalled_before_old_events_and_catching_up_once_it_moves
 }
 
 #[test]
-fn a_first_call_sees_an_observer_move() {
-    let mut scene = Scene::new(Release::V16, shop::calm(), json!({}));
-    scene.edit(|europe| europe.hold_back(SHIPPING, RunningState::Active, 50));
-    // The observers have been listed once by the time that a tail is asked for.
-    scene.chronicle.inject_once("GetTailSequenceNumber", Fault::Delay(Duration::from_millis(500)));
-    let call = scene.client.begin_call("diagnose_observer", json!({ "observerId": SHIPPING }));
-    eventually("a tail", || scene.chronicle.take_calls().iter().any(|call| call.is("GetTailSequenceNumber")));
-    scene.edit(|europe| europe.hold_back(SHIPPING, RunningState::Active, 100));
-    assert_eq!(scene.client.response(call)["result"]["structuredContent"]["progress"], "advancing");
+fn a_first_call_sees_an_observer_move_or_change_its_state() {
+    for (state, position, condition) in
+        [(RunningState::Active, 100, "CatchingUp"), (RunningState::Disconnected, 50, "Disconnected")]
+    {
+        let mut scene = Scene::new(Release::V16, shop::calm(), json!({}));
+        scene.edit(|europe| europe.hold_back(SHIPPING, RunningState::Active, 50));
+        // The observers have been listed once by the time that a tail is asked for.
+        scene.chronicle.inject_once("GetTailSequenceNumber", Fault::Delay(Duration::from_millis(500)));
+        let call = scene.client.begin_call("diagnose_observer", json!({ "observerId": SHIPPING }));
+        eventually("a tail", || scene.chronicle.take_calls().iter().any(|call| call.is("GetTailSequenceNumber")));
+        scene.edit(|europe| europe.hold_back(SHIPPING, state, position));
+        assert_eq!(
+            column(&scene.client.response(call)["result"]["structuredContent"]["findings"], "condition"),
+            [condition]
+        );
+    }
+}
+
+#[test]
+fn the_cause_and_the_first_id_are_of_the_same_partition_and_a_short_repair_says_so() {
+    let mut scene = Scene::new(Release::V16, shop::incident(), json!({}));
+    scene.edit(|europe| {
+        (100..112)
+            .for_each(|number| europe.fail(shop::id(number), shop::FAILING, &format!("p{number}"), 2, &["Older"]));
+        europe.failures[5].attempts.push(attempt(2, "Newest", ago(1)));
+    });
+    let diagnosis = scene.call("diagnose_observer", json!({ "observerId": shop::FAILING }));
+    let finding = &diagnosis.says("only the latest 10").body()["findings"][0];
+    assert_eq!(finding["cause"], "Newest");
+    follow(&mut scene.client, &finding["next"]).says("Newest");
 }
 
 #[test]
@@ -156,6 +178,14 @@ fn a_diagnosis_shows_the_first_cause_and_the_latest() {
         let unused = json!({ "observerId": shop::FAILING, "namespace": shop::UNUSED_NAMESPACE });
         assert_eq!(scene.call("diagnose_observer", unused).body()["health"], "healthy");
     });
+}
+
+#[test]
+fn a_diagnosis_in_an_unused_default_namespace_says_where_else_to_look() {
+    let mut scene = Scene::new(Release::V16, shop::incident(), json!({ "Namespace": shop::UNUSED_NAMESPACE }));
+    let diagnosis = scene.call("diagnose_observer", json!({ "observerId": shop::FAILING }));
+    assert!(diagnosis.omits("caught_up").body()["hint"].as_str().unwrap().contains(shop::NAMESPACE));
+    scene.call("query_events", json!({ "serviceName": shop::STORE })).says("hint");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Retries and rebuilds on a simulated Chronicle.
 
 use serde_json::{Value, json};
-use sluice::chronicle::wire::RunningState;
+use sluice::chronicle::wire::{self, RunningState};
 use sluice::demo::chronicle::{Fault, Release, shop};
 
 use super::{Scene, column, follow, in_europe, the};
@@ -76,6 +76,26 @@ fn a_retry_whose_reply_is_lost_is_not_sent_again() {
         .call("replay_dead_letters", in_europe(json!({ "ids": [shop::FAILURE, shop::STUBBORN_FAILURE] })))
         .ends("outcome_unknown");
     assert_eq!(scene.chronicle.commands().len(), 1);
+}
+
+#[test]
+fn a_denial_after_one_retry_went_out_does_not_read_as_nothing_sent() {
+    let mut scene = Scene::new(Release::V19, shop::bad_day(), granting(&["*"]));
+    scene.chronicle.intercept(|call| {
+        let is_second =
+            call.is("RetryPartition") && call.decode::<wire::ObserverRef>().partition == shop::STUBBORN_PARTITION;
+        is_second.then_some(Fault::Status(tonic::Code::PermissionDenied))
+    });
+    let both = in_europe(json!({ "ids": [shop::FAILURE, shop::STUBBORN_FAILURE] }));
+    scene.call("replay_dead_letters", both).ends("changed").says("first 1 of 2").says("chronicle_denied");
+}
+
+#[test]
+fn a_retry_that_chronicle_turns_down_is_not_pending() {
+    let mut scene = Scene::new(Release::V19, shop::incident(), granting(&["*"]));
+    let partition_not_found = vec![0x08, 0x01];
+    scene.chronicle.inject("RetryPartition", Fault::Reply(partition_not_found));
+    scene.call("replay_dead_letters", in_europe(json!({ "ids": [shop::FAILURE] }))).ends("unchanged").says("declined");
 }
 
 #[test]

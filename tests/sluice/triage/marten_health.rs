@@ -62,7 +62,7 @@ fn a_quiet_service_is_healthy_and_bookkeeping_rows_are_not_projections() {
     ferries
         .call("rebuild_projection", json!({ "projectionName": "Takings" }))
         .ends("unsupported")
-        .says("projections rebuild");
+        .says("rebuild -p Takings");
 }
 
 #[test]
@@ -77,6 +77,29 @@ fn a_stuck_mark_is_not_healthy_and_pauses_are_given_as_its_reason() {
          insert into bus.wolverine_agent_restrictions select gen_random_uuid(), id, 'Paused' from gone",
     );
     ferries.findings("degraded", &["MarkStuck", "Paused", "Paused"]).says("Every projection is paused");
+}
+
+#[test]
+fn a_tenants_shards_are_held_by_the_stores_stuck_mark() {
+    let mut ferries = Ferries::after(
+        "select fixture.events(101, 900);
+         update events.mt_event_progression set name = name || ':baltic' where name like '%:All'",
+    );
+    ferries.findings("unhealthy", &["MarkStuck"]).says("A daemon is running");
+    assert_eq!(
+        ferries.call("diagnose_projection", json!({ "projectionName": "Manifest" })).body()["health"],
+        "unhealthy"
+    );
+}
+
+#[test]
+fn a_service_whose_last_node_has_left_is_not_healthy() {
+    let mut ferries = Ferries::after(
+        "drop schema events cascade; delete from bus.wolverine_nodes;
+         insert into bus.wolverine_node_records (node_number, event_name) values (1, 'LeadershipAssumed'), (1, 'NodeStopped');
+         update bus.wolverine_node_records set timestamp = now() - interval '2 minutes'",
+    );
+    ferries.findings("unhealthy", &["NoLiveNode"]);
 }
 
 #[test]
@@ -144,7 +167,7 @@ fn a_shard_with_no_lag_but_skipped_events_is_not_healthy() {
 }
 
 #[test]
-fn a_halted_shard_shows_its_error_and_a_retired_one_can_be_ejected() {
+fn a_halted_shard_shows_its_error_and_a_retired_one_is_named() {
     let mut ferries = Ferries::after(
         "update events.mt_event_progression set last_seq_id = 40, agent_status = 'Paused', failure_category = 'ApplyEvent',
            failure_event_sequence = 41, pause_reason = E'ApplyEventException: #41\\n ---> System.FormatException: No such deck'

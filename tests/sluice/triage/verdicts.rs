@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use sluice::health::{
-    Backlog, BacklogKind, CollectorTrouble, Condition, Coverage, DeadLetterGroup, Facts, Failures, Job, JobKind,
-    JobState, Mark, Movement, Node, Shard, ShardState, Status, TroubledCollectors, Watch, judge,
+    Backlog, BacklogKind, BlockedReplays, CollectorTrouble, Condition, Coverage, DeadLetterGroup, Facts, Failures, Job,
+    JobKind, JobState, Mark, Movement, Node, Shard, ShardState, Status, TroubledCollectors, Watch, judge,
 };
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -169,6 +169,20 @@ fn flagged_dead_letters_wait_when_no_node_is_live() {
         found(&one_live),
         [(Status::Degraded, Condition::DeadLetters), (Status::Degraded, Condition::StaleNode)]
     );
+}
+
+#[test]
+fn blocked_replays_are_unhealthy_and_name_the_message() {
+    let blocked = BlockedReplays { ids: vec!["letter-7".into()], ..BlockedReplays::default() };
+    let facts = Facts { blocked_replays: vec![blocked], ..Facts::default() };
+    assert_eq!(found(&facts), [(Status::Unhealthy, Condition::ReplaysBlocked)]);
+    assert!(evidence(&facts).contains("letter-7"));
+}
+
+#[test]
+fn a_silent_daemon_beside_a_live_node_may_be_waiting_at_a_gap() {
+    let marks = vec![Mark { daemon_silent_for: Some(HOUR), ..frozen_mark() }];
+    assert!(evidence(&Facts { marks, nodes: vec![node(SECOND)], ..with(level()) }).contains("long transaction"));
 }
 
 #[test]

@@ -89,11 +89,13 @@ impl Failed {
 
 impl Group {
     fn of(tenant_id: &str, observer_id: &str, failures: &[&FailedPartition]) -> Self {
-        let mut causes = BTreeMap::<String, usize>::new();
-        for cause in failures.iter().filter_map(|failure| failure.latest_cause()) {
-            *causes.entry(cause).or_default() += 1;
+        let mut causes = BTreeMap::<String, (usize, Option<Timestamp>)>::new();
+        for failure in failures {
+            let Some(cause) = failure.latest_cause() else { continue };
+            let (count, newest) = causes.entry(cause).or_default();
+            (*count, *newest) = (*count + 1, last_failed(failure).max(*newest));
         }
-        let commonest = causes.iter().max_by_key(|(_, count)| **count);
+        let commonest = causes.iter().max_by_key(|(_, count_then_time)| **count_then_time);
         Self {
             tenant_id: tenant_id.to_owned(),
             observer_id: observer_id.to_owned(),

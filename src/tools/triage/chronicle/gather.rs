@@ -7,7 +7,6 @@ use futures_util::future::OptionFuture;
 
 use super::marks::{self, Measured};
 use super::{ask_each, namespaces, translate};
-use crate::base::names::not_found;
 use crate::base::{Failure, Result};
 use crate::chronicle::{FailedPartition, Job, Namespace, Observer, RunningState, Store};
 use crate::health::{Coverage, Facts, Place, Shard, ShardState};
@@ -38,17 +37,16 @@ async fn of_namespace(namespace: &Namespace<'_>, focus: &Focus) -> Result<Facts>
     let place = Place::tenant(namespace.name());
     let jobs = namespace.jobs_but_past_retries().map(|jobs| jobs.map(|jobs| unfinished(&place, &jobs)));
     let incidents = OptionFuture::from(focus.with_incidents.then(|| namespace.open_incidents()));
+    let observers = async {
+        let Some(name) = &focus.projection else { return namespace.observers().await };
+        Ok(vec![namespace.observer(name).await?])
+    };
     let (observers, failures, jobs, incidents) =
-        tokio::join!(namespace.observers(), namespace.failed_partitions(None), jobs, incidents);
+        tokio::join!(observers, namespace.failed_partitions(None), jobs, incidents);
     let mut unread = Unread::default();
     let (mut observers, failures) = (observers?, unread.note(failures).unwrap_or_default());
     let failing: HashSet<&String> = failures.iter().map(|failure| &failure.observer_id).collect();
-    if let Some(name) = &focus.projection {
-        if !observers.iter().any(|observer| observer.id == *name) {
-            return Err(not_found("projection or observer", name, observers.iter().map(|observer| &observer.id)));
-        }
-        observers.retain(|observer| observer.id == *name);
-    } else {
+    if focus.projection.is_none() {
         observers.retain(|it| !it.is_system() || it.state == RunningState::Quarantined || failing.contains(&it.id));
     }
     let marks = unread.note(marks::read(namespace, &observers).await);
@@ -139,8 +137,8 @@ async fn watch_movement(namespaces: &[Namespace<'_>], shards: &mut [Shard]) {
         let mut suspects = suspects.remove(namespace.name()).unwrap_or_default();
         for observer in observers {
             let Some(shard) = suspects.remove(&observer.id) else { continue };
-            shard.position = observer.last_handled;
-            shard.gap = Some(translate::gap(shard.position, shard.mark));
+            let Shard { state, position, gap, .. } = translate::shard(&shard.place, &observer, Some(shard.mark), &[]);
+            (shard.state, shard.position, shard.gap) = (state, position, gap);
             seen_again.push(shard);
         }
     };

@@ -39,9 +39,12 @@ pub async fn plan(namespace: &Namespace<'_>, id: &str) -> Result<Plan<Observer>>
         }
         _ => "It is not a projection: every side effect that it ever had is repeated.",
     };
-    let effect = format!("Has {id} handle all of its events again, from the first.");
+    let effect = format!("Has {id} handle all of its events in {} again, from the first.", namespace.name());
+    let is_unused = observer.last_handled.is_none();
+    let unused =
+        is_unused.then(|| format!("It has handled nothing in {}: is that the tenantId meant?", namespace.name()));
     let plan = Plan::new(effect, &State::from(&observer), observer.clone());
-    Ok(plan.warning([harm, "It handles no new event until the replay ends."]))
+    Ok(plan.warning([harm, "It handles no new event until the replay ends."]).warning(unused))
 }
 
 pub async fn apply(call: &Call<'_>, permit: Permit, observer: Observer) -> Result<Report> {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use uuid::Uuid;
 
-use crate::base::{Failure, Json, Result, text};
+use crate::base::{Code, Failure, Json, Result, text};
 use crate::chronicle::{FailedPartition, Namespace, Observer, RetryOutcome, RunningState};
 use crate::gate::Permit;
 use crate::settings::Capability;
@@ -38,7 +38,7 @@ enum Ending {
     Recovered,
     FailedAgain,
     Pending,
-    /// Chronicle declined it because of a quarantine that began after the plan.
+    /// Chronicle said that it would not retry it, as after a quarantine that began since the plan.
     Declined,
 }
 
@@ -84,20 +84,33 @@ fn obstacle(failure: &FailedPartition, observer: &Observer) -> Option<&'static s
 pub async fn apply(call: &Call<'_>, permit: Permit, Retries(retries): Retries) -> Result<Report> {
     let chronicle = call.chronicle()?;
     let namespace = chronicle.open(permit.scope()).await?;
-    let mut sent = Vec::new();
+    let (mut sent, mut cut_short) = (Vec::new(), None);
     for (target, (failure, observer)) in permit.targets().zip(&retries) {
         match chronicle.retry_partition(target, observer, failure).await {
             Ok(reply) => sent.push((failure, reply)),
-            Err(error) => return Err(error.with("alreadySent", Vec::from_iter(sent.iter().map(|(it, _)| it.id)))),
+            Err(error) if sent.is_empty() => return Err(error),
+            Err(error) if error.code() == Code::OutcomeUnknown => {
+                return Err(error.with("alreadySent", Vec::from_iter(sent.iter().map(|(it, _)| it.id))));
+            }
+            // An error would say that nothing was written.
+            Err(error) => {
+                let (done, all, code) = (sent.len(), retries.len(), error.code());
+                cut_short = Some(format!("Only the first {done} of {all} were retried: the next ended in {code}."));
+                break;
+            }
         }
     }
+    Ok(report(call, &namespace, &sent).await.warning(cut_short))
+}
+
+async fn report(call: &Call<'_>, namespace: &Namespace<'_>, sent: &[(&FailedPartition, RetryOutcome)]) -> Report {
     let endings = |now: &Vec<FailedPartition>| Vec::from_iter(sent.iter().map(|(it, reply)| ending(it, *reply, now)));
     let has_ended = |now: &Vec<FailedPartition>| endings(now).iter().all(|after| after.result != Ending::Pending);
     let Some(now) = observe(|| namespace.failed_partitions(None), has_ended).await else {
-        return Ok(Report::accepted("Chronicle took the retry, but could not be read afterwards.", &()));
+        return Report::accepted("Chronicle took the retry, but could not be read afterwards.", &());
     };
     let mut after = endings(&now);
-    if !call.may(Capability::DeadLetters, permit.scope()) {
+    if !call.may(Capability::DeadLetters, &namespace.scope()) {
         after.iter_mut().for_each(|after| after.cause = None);
     }
     let count = |ending| after.iter().filter(|after| after.result == ending).count();
@@ -105,21 +118,21 @@ pub async fn apply(call: &Call<'_>, permit: Permit, Retries(retries): Retries) -
     let failed_again = (still_failed > 0).then(|| {
         format!("{still_failed} of {} failed again or were declined. Mend the cause before another retry.", after.len())
     });
-    Ok(match (count(Ending::Pending), count(Ending::Recovered)) {
+    match (count(Ending::Pending), count(Ending::Recovered)) {
         (0, 0) => Report::unchanged(failed_again.unwrap_or_default(), &after),
         (0, _) => Report::changed(&after).warning(failed_again),
         _ => Report::accepted("A retry is still running. Call summarize_dead_letters later.", &after)
             .warning(failed_again),
-    })
+    }
 }
 
 /// Goes by the partition, which may have got past this event only to fail on a later one, under a new id.
 fn ending(before: &FailedPartition, reply: RetryOutcome, now: &[FailedPartition]) -> After {
     let now = now.iter().find(|it| it.observer_id == before.observer_id && it.partition == before.partition);
-    let result = match (now, reply) {
-        (None, _) => Ending::Recovered,
-        (_, RetryOutcome::ObserverQuarantined | RetryOutcome::PartitionQuarantined) => Ending::Declined,
-        (Some(now), _) if now.attempts != before.attempts => Ending::FailedAgain,
+    let result = match now {
+        None => Ending::Recovered,
+        _ if reply != RetryOutcome::Accepted => Ending::Declined,
+        Some(now) if now.attempts != before.attempts => Ending::FailedAgain,
         _ => Ending::Pending,
     };
     let cause = now.filter(|_| result == Ending::FailedAgain).and_then(FailedPartition::latest_cause);

@@ -1,5 +1,7 @@
 //! From Chronicle's observers, failures, jobs and incidents to the plain data of `health`.
 
+use std::cmp::Reverse;
+
 use crate::base::clock::Timestamp;
 use crate::chronicle::{self, FailedPartition, Incidents, JobStatus, Observer, RunningState};
 use crate::health::{Cause, Condition, Failures, Finding, Job, JobKind, JobState, Place, Shard, ShardState, Status};
@@ -37,13 +39,15 @@ pub fn shard(place: &Place, observer: &Observer, mark: Option<Option<u64>>, fail
 }
 
 /// Sequences start at 0, so an observer that has handled nothing is one behind that.
-pub fn gap(position: Option<u64>, mark: Option<u64>) -> u64 {
+fn gap(position: Option<u64>, mark: Option<u64>) -> u64 {
     let count_up_to = |position: Option<u64>| position.map_or(0, |position| position.saturating_add(1));
     count_up_to(mark).saturating_sub(count_up_to(position))
 }
 
 fn summary(failures: &[&FailedPartition]) -> Option<Failures> {
-    let latest = failures.iter().max_by_key(|failure| last_failed(failure))?;
+    let mut failures = failures.to_vec();
+    failures.sort_by_key(|failure| Reverse(last_failed(failure)));
+    let latest = failures.first()?;
     Some(Failures {
         count: failures.len() as u64,
         ids: failures.iter().take(MOST_IDS).map(|failure| failure.id.to_string()).collect(),
