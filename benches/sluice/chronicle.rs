@@ -13,8 +13,8 @@ use crate::support::http::{Http, TOKEN};
 use crate::support::{Client, Deployment, grant, merged, mutation};
 
 /// While every reply is this late, calls that arrive closer together cannot have waited for each other.
-const DELAY: Duration = Duration::from_millis(40);
-const TIME_PER_ROW: Duration = Duration::from_millis(300);
+const DELAY: Duration = Duration::from_millis(20);
+const TIME_PER_ROW: Duration = Duration::from_millis(80);
 
 pub fn run() {
     let wanted = std::env::var("TOOL").unwrap_or_default();
@@ -153,7 +153,7 @@ impl Store {
         let request = Prepared::call(tool, arguments.clone());
         let started = Instant::now();
         request.ask(&mut client);
-        let rounds = TIME_PER_ROW.div_duration_f64(started.elapsed()).clamp(5.0, 500.0) as usize;
+        let rounds = TIME_PER_ROW.div_duration_f64(started.elapsed()).clamp(3.0, 500.0) as usize;
         let waves = self.waves(|| drop(request.ask(&mut client)));
         let is_default = http.call(TOKEN, tool, arguments.clone()).code.is_none();
         let mut directly = || waves.iter().for_each(|wave| self.direct.repeat(wave).unwrap());

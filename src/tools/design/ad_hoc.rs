@@ -44,6 +44,8 @@ pub struct Projected {
     #[serde(flatten)]
     page: Page,
     folded_events: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<String>,
     guidance: &'static str,
 }
 
@@ -85,6 +87,7 @@ impl Read for RunAdHocProjection {
             removed_with_event_types: removals,
             page,
             folded_events,
+            hint: (folded_events == 0).then(|| self.place.elsewhere(&namespace)).flatten(),
             guidance: GUIDANCE,
         })
     }

@@ -16,6 +16,9 @@ use crate::settings::Capability;
 use crate::tools::chronicle::{EventItem, Place, event_filter};
 use crate::tools::{Call, Read, Toolset};
 
+/// No traced event is shown in less, so reading more than the bound has room for would be wasted.
+const LEAST_ITEM_BYTES: usize = 200;
+
 /// Shows one event source's history, oldest first, with who caused each event and through which requests. Use it to
 /// answer "why is this order in this state?". It does not follow correlation ids to other event sources.
 #[derive(Deserialize, JsonSchema)]
@@ -48,6 +51,8 @@ pub struct Trace {
     mermaid: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -84,7 +89,8 @@ impl Read for ExplainCausalTrace {
         if filter.event_source_id.is_none() {
             return Err(Failure::invalid_argument("eventSourceId is blank. get_events shows the ids."));
         }
-        let (limit, after) = (self.paging.limit()?, self.paging.after::<u64>()?);
+        let limit = self.paging.limit()?.min(call.bound().max_bytes() / LEAST_ITEM_BYTES).max(1);
+        let after = self.paging.after::<u64>()?;
         let namespace = self.place.open(call).await?;
         namespace.check_filter(&filter).await?;
         let range = EventRange::oldest(limit).continued_at(after.map_or(0, |after| after.saturating_add(1)));
@@ -98,12 +104,14 @@ impl Read for ExplainCausalTrace {
             None if after.is_none() => page.with_total(read.events.len() as u64),
             _ => page,
         };
-        let (mermaid, mut note) = (diagram_bytes > 0).then(|| draw(&page.items, diagram_bytes)).unzip();
-        if page.total_count == Some(0) {
-            note = Some(Some("No event has this eventSourceId here. Ids are exact, and case matters.".to_owned()));
-        }
+        let (mermaid, undrawn) = (diagram_bytes > 0).then(|| draw(&page.items, diagram_bytes)).unzip();
+        let is_empty = page.total_count == Some(0);
+        let of_types = if filter.event_types.is_empty() { "" } else { " of these types" };
+        let none = || format!("No event{of_types} has this eventSourceId here. Ids are exact, and case matters.");
+        let note = is_empty.then(none).or(undrawn.flatten());
+        let hint = is_empty.then(|| self.place.elsewhere(&namespace)).flatten();
         let (scope, event_source_id) = (namespace.scope(), self.event_source_id);
-        Ok(Trace { scope, event_sequence_id: filter.sequence, event_source_id, page, mermaid, note: note.flatten() })
+        Ok(Trace { scope, event_sequence_id: filter.sequence, event_source_id, page, mermaid, note, hint })
     }
 }
 

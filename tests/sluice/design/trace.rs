@@ -50,3 +50,26 @@ fn neither_the_trace_nor_its_diagram_shows_what_is_masked_or_redacted() {
     assert_plain_mermaid(trace.json["mermaid"].as_str().unwrap());
     keep("trace.mmd", trace.json["mermaid"].as_str().unwrap());
 }
+
+#[test]
+fn an_empty_answer_says_what_was_searched_and_where_else_to_look() {
+    let mut shop = calm(Release::V19);
+    let filtered = json!({ "eventSourceId": "purchase-1000", "eventType": shop::CANCELLED, "namespace": NAMESPACE });
+    shop.call(TOOL, filtered).says("No event of these types").omits("hint");
+    shop.call(TOOL, json!({ "eventSourceId": "nobody" })).says(shop::HEALTHY_NAMESPACE);
+    shop.call("run_ad_hoc_projection", json!({ "eventTypes": shop::RESTOCKED })).says(shop::HEALTHY_NAMESPACE);
+}
+
+#[test]
+fn a_long_history_is_read_only_as_far_as_an_answer_has_room() {
+    let mut shop = calm(Release::V19);
+    for _ in 0..1000 {
+        shop.chronicle
+            .world()
+            .namespace(STORE, NAMESPACE)
+            .sequence(EVENT_LOG)
+            .append(Event::new("Ticked", "clock", "{}"));
+    }
+    assert_eq!(shop.call(TOOL, json!({ "eventSourceId": "clock", "limit": 1000 })).body()["truncated"], true);
+    assert!(shop.chronicle.take_calls().iter().map(|call| call.reply_bytes).sum::<usize>() < 40_000);
+}
