@@ -1,18 +1,19 @@
 //! Everything that a verdict on a service needs, from all of its databases at once.
 
 use futures_util::FutureExt;
+use uuid::Uuid;
 
 use super::Service;
 use super::layout::StoreKind;
 use super::marten::shards;
 use super::site::Site;
 use super::sites::Subject;
-use super::wolverine::backlog;
 use super::wolverine::cluster::Cluster;
 use super::wolverine::dead_letter_groups::{self, Group};
 use super::wolverine::dead_letters::DeadLetterFilter;
-use crate::base::Result;
-use crate::health::{DeadLetterGroup, Facts, Place};
+use super::wolverine::{backlog, recovery};
+use crate::base::{Code, Result};
+use crate::health::{BlockedReplays, DeadLetterGroup, Facts, Place, Silent};
 
 /// The part of the facts that a question needs. Counting dead letters takes longer than all the rest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,29 +47,43 @@ impl Service {
     }
 }
 
+/// A message table that is locked or slow does not hide what the projections showed.
 async fn of_site(site: &Site, clusters: &[Cluster], aspect: Aspect) -> Result<Facts> {
-    let session = site.read().await?;
-    let projections = async {
-        let mut facts = Facts::default();
-        for store in site.stores(StoreKind::Events) {
-            facts.absorb(shards::of_store(site, &store, &session, clusters).await?);
+    let mut facts = Facts::default();
+    for store in site.stores(StoreKind::Events) {
+        facts.absorb(shards::of_store(site, &store, &site.read().await?, clusters).await?);
+    }
+    match messages(site, clusters, aspect).await {
+        Ok(messages) => facts.absorb(messages),
+        Err(failure) if failure.code() == Code::Timeout && !facts.marks.is_empty() => {
+            let reason = format!("Its projections were read, but not its messages. {failure}");
+            facts.coverage.silent.push(Silent { database: site.entry.label(), reason });
         }
-        Ok(facts)
-    };
+        Err(failure) => return Err(failure),
+    }
+    Ok(facts)
+}
+
+async fn messages(site: &Site, clusters: &[Cluster], aspect: Aspect) -> Result<Facts> {
+    if aspect == Aspect::Projections {
+        return Ok(Facts::default());
+    }
+    let session = site.read().await?;
     let groups = async {
         match aspect {
             Aspect::Everything => dead_letter_groups::of_site(site, &session, &DeadLetterFilter::default()).await,
             Aspect::Projections | Aspect::Backlog => Ok(Vec::new()),
         }
     };
-    let backlog = async {
-        match aspect {
-            Aspect::Everything | Aspect::Backlog => backlog::of_site(site, &session, clusters).await,
-            Aspect::Projections => Ok(Vec::new()),
-        }
-    };
-    let (facts, groups, backlog) = tokio::try_join!(projections, groups, backlog)?;
-    Ok(Facts { dead_letters: across_listeners(groups), backlog, ..facts })
+    let (groups, backlog) = tokio::try_join!(groups, backlog::of_site(site, &session, clusters))?;
+    let mut blocked_replays = Vec::new();
+    for store in site.stores(StoreKind::Messages).into_iter().filter(|_| !groups.is_empty()) {
+        let blockers = recovery::blockers(&store, &session).await?;
+        // They may be another tenant's.
+        let ids = blockers.iter().filter(|_| site.tenant_filter().is_none()).map(Uuid::to_string).collect();
+        blocked_replays.extend((!blockers.is_empty()).then(|| BlockedReplays { place: site.place_of(&store), ids }));
+    }
+    Ok(Facts { dead_letters: across_listeners(groups), blocked_replays, backlog, ..Facts::default() })
 }
 
 fn across_listeners(groups: Vec<Group>) -> Vec<DeadLetterGroup> {

@@ -22,9 +22,15 @@ pub struct Site {
 
 impl Site {
     pub async fn open(entry: &Entry, directory: &Directory, place: &Place) -> Result<Self> {
+        let layout = entry.database.layout().await?;
+        // Tables that keep rows by tenant may hold those of a tenant that is not, or no longer, listed.
+        let is_by_tenant = layout
+            .named("mt_streams")
+            .chain(layout.prefixed("mt_doc_").map(|(_, table)| table))
+            .any(|table| table.is_keyed_by("tenant_id"));
         Ok(Self {
-            layout: entry.database.layout().await?,
-            entry: entry.clone(),
+            entry: Entry { is_shared: entry.is_shared || is_by_tenant, ..entry.clone() },
+            layout,
             tenant: place.tenant_id.clone(),
             is_only_database: directory.entries.len() + directory.unusable.len() == 1,
             store_uri: place.store_uri.clone(),

@@ -154,7 +154,7 @@ impl Sites<'_> {
             Subject::Everything => "Marten or Wolverine tables",
         };
         Err(Failure::unsupported(format!(
-            "{} has no {noun} there. If it should, check the database and Schemas in its settings with `sluice doctor`.",
+            "{} has no {noun} there. It creates them on first use; if it has, check its settings with `sluice doctor`.",
             self.service.name()
         )))
     }

@@ -5,9 +5,9 @@ use serde::Serialize;
 
 use super::Service;
 use super::directory::{assignment_tables, tenant_tables};
-use super::layout::{StoreKind, Table};
+use super::layout::{Layout, Table};
 use super::marten::events;
-use super::postgres::Filter;
+use super::postgres::{Filter, Session};
 use super::wolverine::cluster::NODES;
 use super::wolverine::envelope::DEFAULT_TENANT;
 use crate::base::{Failure, Result, Scope, names};
@@ -92,8 +92,11 @@ impl Service {
             .and_then(|text| Some((text.expose_secret().parse::<ConnectionString>().ok()?, text)));
         let (address, text) =
             filled.ok_or_else(|| Failure::invalid_argument("databaseName is up to 63 letters, digits, _ and -."))?;
-        let taken =
-            || Failure::refused("That database belongs to the service itself or to another tenant. Name a new one.");
+        let taken = || {
+            Failure::refused(
+                "That database is the service's own or another tenant's, or holds data that may be. Name an empty one.",
+            )
+        };
         // By name alone, as one server can go by many addresses.
         if self.directory().await.entries.iter().any(|entry| entry.database.address().database == address.database) {
             return Err(taken());
@@ -103,15 +106,7 @@ impl Service {
             .layout()
             .await
             .map_err(|failure| Failure::refused(format!("The database must exist first. {failure}")))?;
-        let mut filter = Filter::default();
-        filter.compare("tenant_id <>", Some(tenant));
-        for store in layout.stores(StoreKind::Events) {
-            let first = format!("(select tenant_id from {} limit 1000) e", store.require(events::TABLE)?);
-            if opened.read().await?.count(&format!("select count(*) from {first} where {filter}"), &filter).await? > 0 {
-                return Err(taken());
-            }
-        }
-        if layout.named(NODES).next().is_some() { Err(taken()) } else { Ok((text, address)) }
+        if is_free_for(tenant, &layout, &opened.read().await?).await? { Ok((text, address)) } else { Err(taken()) }
     }
 
     /// False if the table was no longer as the plan found it.
@@ -144,4 +139,23 @@ impl Service {
         self.forget_directory();
         committed.map(|()| changed > 0)
     }
+}
+
+/// Whether a database is empty, or has events that show it to have been this tenant's before.
+async fn is_free_for(tenant: &str, layout: &Layout, session: &Session) -> Result<bool> {
+    let (mut is_empty, mut has_own_events) = (true, false);
+    let holds_data = |table: &&Table| table.has("data") || table.has("body");
+    for table in layout.tables.iter().filter(holds_data) {
+        let owner = if table.has("tenant_id") && table.name != "mt_doc_deadletterevent" { "tenant_id" } else { "null" };
+        let statement =
+            format!("select distinct owner from (select {owner}::text as owner from {table} limit 1000) sample");
+        for row in session.rows(&statement, Filter::NONE).await? {
+            if row.get::<Option<&str>>("owner")?.is_some_and(|owner| owner != tenant) {
+                return Ok(false);
+            }
+            is_empty = false;
+            has_own_events |= table.name == events::TABLE;
+        }
+    }
+    Ok((is_empty || has_own_events) && layout.named(NODES).next().is_none())
 }

@@ -126,6 +126,8 @@ pub struct Node {
     pub host: String,
     /// The time since its last health check.
     pub silent_for: Duration,
+    /// It stopped cleanly, and is known only from the record of that.
+    pub has_left: bool,
 }
 
 /// A Chronicle job that has not ended.

@@ -124,7 +124,7 @@ pub fn judge_mark(mark: &Mark, facts: &Facts) -> Option<Finding> {
 
 impl Node {
     pub fn is_live(&self) -> bool {
-        self.silent_for < PATIENCE
+        !self.has_left && self.silent_for < PATIENCE
     }
 }
 
@@ -142,7 +142,7 @@ fn nodes(facts: &Facts) -> Vec<Finding> {
         });
         return Vec::from_iter(evidence.map(|text| finding(Status::Unknown, Condition::NoSignOfLife, "nodes", text)));
     };
-    if !freshest.is_live() {
+    if !facts.nodes.iter().any(Node::is_live) {
         let evidence = format!(
             "There is no live node: of {}, the last was heard from {} ago.",
             counted(facts.nodes.len() as u64, false, "registered node"),

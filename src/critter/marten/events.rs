@@ -82,6 +82,11 @@ impl Service {
         let listing = window.join(answers);
         if listing.is_surely_empty() {
             self.confirm_tenant(place).await?;
+            if !wanted.event_type_names.is_empty() {
+                return Ok(listing.noting(
+                    "Types match exactly, and are stored in snake case by default: seat_changed for SeatChanged.",
+                ));
+            }
         }
         Ok(match (has_several_stores, listing.total_count_is_floor) {
             (true, _) => listing.noting("Each store has its own sequence, and the stores follow one another."),

@@ -7,6 +7,7 @@ mod row;
 mod session;
 mod statement;
 
+pub use connection::LARGEST_ROW;
 pub use errors::is_silence;
 pub use pool::{Endpoint, Pool};
 pub use row::Row;

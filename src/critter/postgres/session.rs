@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use futures_util::{FutureExt, TryStreamExt};
 use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio_postgres::SimpleQueryMessage;
 use tokio_postgres::error::{Severity, SqlState};
 
 use super::connection::{Connection, LARGEST_ROW};
@@ -53,6 +54,37 @@ impl Session {
         Self::take(endpoint, timeout).await?.begin("begin read only")
     }
 
+    /// A read of one text column. Without parameters, the whole transaction is one message each way, which halves
+    /// its cost; but such a message could hold a second statement, so it is not used if there is any semicolon.
+    pub async fn read_texts(
+        endpoint: &Arc<Endpoint>,
+        timeout: Duration,
+        (statement, filter): (&str, &Filter),
+        take: &mut (dyn FnMut(&str) -> Result<ControlFlow<()>> + Send),
+    ) -> Result<()> {
+        if !filter.parameters.is_empty() || statement.contains(';') {
+            let session = Self::read(endpoint, timeout).await?;
+            return session.each(statement, filter, &mut |row| take(row.get("text")?)).await;
+        }
+        let mut session = Self::take(endpoint, timeout).await?;
+        let message = format!("begin read only; {}; {statement}; rollback", settings(timeout));
+        session.is_open = true;
+        let connection = session.connection()?;
+        let read = session.settle(async {
+            let mut messages = pin!(connection.client.simple_query_raw(&message).await?);
+            while let Some(message) = messages.try_next().await? {
+                let SimpleQueryMessage::Row(row) = message else { continue };
+                if let Some(end) = session.unless_going_on(take(row.try_get(0)?.unwrap_or_default())) {
+                    return Ok(end);
+                }
+            }
+            Ok(Ok(()))
+        });
+        let read = read.await;
+        session.is_open = read.is_err();
+        read
+    }
+
     /// Rolled back unless it is committed.
     pub async fn write(endpoint: &Arc<Endpoint>, timeout: Duration, _: &Permit) -> Result<Self> {
         let begin = format!("begin isolation level read committed; set local lock_timeout={LOCK_TIMEOUT_MILLIS}");
@@ -77,14 +109,10 @@ impl Session {
         Self { endpoint: endpoint.clone(), connection, timeout, deadline, unsettled: 0.into(), is_open: false, slot }
     }
 
-    /// If a setting fails, the transaction is aborted, and so every statement in it fails too. With `row_security`
-    /// off, a role that policies apply to gets an error where it would have got too few rows.
+    /// If a setting fails, the transaction is aborted, and so every statement in it fails too.
     fn begin(mut self, begin: &str) -> Result<Self> {
-        let millis = self.timeout.as_millis();
-        let statements = format!(
-            "{begin}; set local statement_timeout={millis}; set local idle_in_transaction_session_timeout={millis}; \
-             set local search_path=pg_catalog; set local row_security=off; set local jit=off"
-        );
+        let (settings, millis) = (settings(self.timeout), self.timeout.as_millis());
+        let statements = format!("{begin}; {settings}; set local idle_in_transaction_session_timeout={millis}");
         self.connection()?.client.batch_execute(&statements).now_or_never();
         self.is_open = true;
         Ok(self)
@@ -97,16 +125,23 @@ impl Session {
         self.settle(async {
             let mut rows = pin!(connection.client.query_typed_raw(statement, parameters).await?);
             while let Some(row) = rows.try_next().await? {
-                connection.note_progress();
-                let taken = take(Row(row));
-                if !matches!(taken, Ok(ControlFlow::Continue(()))) {
-                    self.unsettled.fetch_add(1, Ordering::Relaxed);
-                    return Ok(taken.map(drop));
+                if let Some(end) = self.unless_going_on(take(Row(row))) {
+                    return Ok(end);
                 }
             }
             Ok(Ok(()))
         })
         .await
+    }
+
+    /// Notes that a row was taken, and gives the outcome if it was the last that is wanted.
+    fn unless_going_on(&self, taken: Result<ControlFlow<()>>) -> Option<Result<()>> {
+        self.connection.iter().for_each(Connection::note_progress);
+        if matches!(taken, Ok(ControlFlow::Continue(()))) {
+            return None;
+        }
+        self.unsettled.fetch_add(1, Ordering::Relaxed);
+        Some(taken.map(drop))
     }
 
     /// Rows until they fill `room` bytes. A small rest is read and dropped, to keep the connection.
@@ -187,6 +222,14 @@ impl Session {
     fn connection(&self) -> Result<&Connection> {
         self.connection.as_ref().ok_or_else(|| Failure::unavailable("The transaction has ended."))
     }
+}
+
+/// With `row_security` off, a role that policies apply to gets an error where it would have got too few rows.
+fn settings(timeout: Duration) -> String {
+    let millis = timeout.as_millis();
+    format!(
+        "set local statement_timeout={millis}; set local search_path=pg_catalog; set local row_security=off; set local jit=off"
+    )
 }
 
 impl Drop for Session {

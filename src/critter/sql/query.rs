@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 use tokio_postgres::types::Type;
 
+use super::rows::Rows;
 use super::{AllowedTable, Catalog, Judged, Refusal, SqlAnswer, judge};
 use crate::base::bound::Bound;
 use crate::base::{Code, Failure, Result, text};
@@ -59,34 +60,34 @@ impl Service {
         let parameters = bind(&judged, query.parameters)?;
         // The server types the cells. As a subquery, the statement could not write even if it had been misjudged.
         let statement =
-            format!("select row_to_json(q.*)::text as cells from ({}) q limit {}", judged.text, query.max_rows + 1);
-        let session = Session::read(
-            &database.endpoint,
-            query.timeout.map_or(database.timeout(), |own| own.min(database.timeout())),
-        )
-        .await?;
-        let fetched = session.first_rows(&statement, &parameters, bound.max_bytes().saturating_mul(8)).await;
-        drop(session);
-        let names_no_table =
-            |failure: &Failure| failure.code() == Code::InvalidArgument && failure.message().contains("relation \"");
-        let fetched =
-            fetched.map_err(|failure| if names_no_table(&failure) { listing_tables(failure) } else { failure })?;
-        SqlAnswer::of(&fetched, query.max_rows, bound)
+            format!("select row_to_json(q.*)::text as text from ({}) q limit {}", judged.text, query.max_rows + 1);
+        let timeout = query.timeout.map_or(database.timeout(), |own| own.min(database.timeout()));
+        let mut rows = Rows::new(query.max_rows, bound);
+        match Session::read_texts(&database.endpoint, timeout, (&statement, &parameters), &mut |row| rows.take(row))
+            .await
+        {
+            Ok(()) => rows.finish(),
+            Err(failure) if failure.code() == Code::InvalidArgument && failure.message().contains("relation \"") => {
+                Err(listing_tables(failure))
+            }
+            Err(failure) => Err(failure),
+        }
     }
 
     async fn sql_site(&self, place: &Place) -> Result<Site> {
         let sites = self.sites(place, Subject::Documents).await?;
         let has_store =
             |site: &Site| !site.stores(StoreKind::Events).is_empty() || documents::tables(site).next().is_some();
-        let choices = || self.last_directory().entries.iter().map(|entry| entry.identifier.clone()).collect::<Vec<_>>();
-        if sites.open.iter().filter(|site| has_store(site)).count() > 1 {
-            return Err(ambiguous("database", "tenantId or databaseIdentifier", choices()));
+        let choices: Vec<_> =
+            sites.open.iter().filter(|site| has_store(site)).map(|site| &site.entry.identifier).collect();
+        if choices.len() > 1 {
+            return Err(ambiguous("database", "tenantId or databaseIdentifier", choices));
         }
         let site = sites.all_or_failure()?.into_iter().find(has_store);
         match site.ok_or_else(|| Failure::unsupported("There are no Marten tables there."))? {
             site if site.tenant_filter().is_none() => Ok(site),
             _ => Err(Failure::invalid_argument(
-                "tenantId picks a tenant's own database, and this one is shared. Leave it out, and filter on tenant_id.",
+                "tenantId picks a tenant's own database, and this one keeps rows by tenant. Leave it out, and filter on tenant_id.",
             )),
         }
     }

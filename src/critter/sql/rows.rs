@@ -1,7 +1,7 @@
 //! The rows of a caller's statement, as lists of typed cells.
 
-use std::borrow::Cow;
 use std::fmt;
+use std::ops::ControlFlow;
 
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserializer, Serialize};
@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use crate::base::bound::Bound;
 use crate::base::{Failure, Json, Result, mask};
-use crate::critter::postgres::Fetched;
+use crate::critter::postgres::LARGEST_ROW;
 
 /// For the fields beside the rows and the columns' names.
 const RESERVED_BYTES: usize = 400;
@@ -21,51 +21,92 @@ pub struct SqlAnswer {
     /// Known only if there is a row.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     columns: Vec<Json>,
-    rows: Vec<Json>,
+    rows: Json,
     row_count: usize,
     truncated: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<&'static str>,
 }
 
-impl SqlAnswer {
-    /// From rows that are each one JSON object, in which a name may be repeated.
-    pub(super) fn of(fetched: &Fetched, max_rows: usize, bound: &Bound) -> Result<Self> {
-        let mut answer = Self { engine: "PostgreSQL", ..Self::default() };
-        let mut used = RESERVED_BYTES;
-        for row in fetched.rows.iter().take(max_rows) {
-            let cells = serde_json::Deserializer::from_str(row.get("cells")?).deserialize_map(Cells);
-            let cells = cells.map_err(|_| Failure::unavailable("The database sent a row that is not JSON."))?;
-            if answer.rows.is_empty() {
-                answer.columns = cells.iter().map(|(name, _)| Json::of(name)).collect();
-                used += answer.columns.iter().map(|name| name.as_str().len() + 1).sum::<usize>();
-            }
-            let cells: Vec<_> = cells.into_iter().map(|(_, cell)| masked(cell)).collect();
-            // Cells that nest too deeply for a client are given as their text.
-            let row = Json::parse(&format!("[{}]", cells.join(","))).unwrap_or_else(|| Json::of(&cells));
-            used += row.as_str().len() + 1;
-            if used > bound.max_bytes() && !answer.rows.is_empty() {
-                break;
-            }
-            answer.rows.push(row);
+/// Builds the answer while the server is still producing rows.
+pub(super) struct Rows {
+    answer: SqlAnswer,
+    /// The rows so far, as the start of a JSON list.
+    text: String,
+    max_rows: usize,
+    room: usize,
+    dropped_bytes: usize,
+}
+
+impl Rows {
+    pub fn new(max_rows: usize, bound: &Bound) -> Self {
+        let answer = SqlAnswer { engine: "PostgreSQL", ..SqlAnswer::default() };
+        Self {
+            answer,
+            text: "[".into(),
+            max_rows,
+            room: bound.max_bytes().saturating_sub(RESERVED_BYTES),
+            dropped_bytes: 0,
         }
-        answer.row_count = answer.rows.len();
-        answer.truncated = fetched.is_cut || answer.row_count < fetched.rows.len();
-        answer.note = answer.truncated.then_some(if answer.row_count == max_rows {
+    }
+
+    /// Takes a JSON object, in which a name may be repeated. A small rest is read and dropped, to keep the connection.
+    pub fn take(&mut self, row: &str) -> Result<ControlFlow<()>> {
+        if self.answer.truncated || self.answer.row_count == self.max_rows {
+            self.answer.truncated = true;
+            self.dropped_bytes += row.len();
+            return Ok(if self.dropped_bytes > LARGEST_ROW {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            });
+        }
+        let cells = serde_json::Deserializer::from_str(row).deserialize_map(Cells).map_err(|_| not_json())?;
+        let (start, is_first) = (self.text.len(), self.answer.row_count == 0);
+        if is_first {
+            self.answer.columns = cells.iter().map(|(name, _)| Json::of(name)).collect();
+            self.room = self.room.saturating_sub(cells.iter().map(|(name, _)| name.get().len() + 1).sum());
+        }
+        let is_plain = !row.contains("\\u") && mask::credentials(row) == row;
+        self.text.push_str(if is_first { "[" } else { ",[" });
+        for (index, (_, cell)) in cells.iter().enumerate() {
+            self.text.extend((index > 0).then_some(','));
+            self.push_cell(cell.get(), is_plain);
+        }
+        self.text.push(']');
+        if self.text.len() > self.room && !is_first {
+            self.text.truncate(start);
+            self.answer.truncated = true;
+        } else {
+            self.answer.row_count += 1;
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    /// JSON that a client could not read, being too deep or half a character, is given as its text.
+    fn push_cell(&mut self, cell: &str, is_plain: bool) {
+        let rewritten = match cell.as_bytes().first() {
+            Some(b'{' | b'[') => Json::parse(cell).unwrap_or_else(|| Json::of(cell)),
+            Some(b'"') if !is_plain => {
+                Json::of(&mask::credentials(&serde_json::from_str(cell).unwrap_or_else(|_| cell.to_owned())))
+            }
+            _ => return self.text.push_str(cell),
+        };
+        self.text.push_str(rewritten.as_str());
+    }
+
+    pub fn finish(self) -> Result<SqlAnswer> {
+        let note = self.answer.truncated.then_some(if self.answer.row_count == self.max_rows {
             "There are more rows than maxRows. Window the statement with ORDER BY, LIMIT and OFFSET."
         } else {
             "More rows did not fit in one answer. Select less, or window the statement with ORDER BY, LIMIT and OFFSET."
         });
-        Ok(answer)
+        Ok(SqlAnswer { rows: serde_json::from_str(&(self.text + "]")).map_err(|_| not_json())?, note, ..self.answer })
     }
 }
 
-fn masked(cell: &RawValue) -> Cow<'_, str> {
-    let text = cell.get();
-    if !text.starts_with('"') || mask::credentials(text) == text {
-        return text.into();
-    }
-    Json::of(&mask::credentials(&serde_json::from_str::<String>(text).unwrap_or_default())).into_string().into()
+fn not_json() -> Failure {
+    Failure::unavailable("The database sent a row that is not JSON.")
 }
 
 struct Cells;
@@ -78,6 +119,10 @@ impl<'a> Visitor<'a> for Cells {
     }
 
     fn visit_map<A: MapAccess<'a>>(self, mut row: A) -> Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| row.next_entry().transpose()).collect()
+        let mut cells = Vec::with_capacity(16);
+        while let Some(cell) = row.next_entry()? {
+            cells.push(cell);
+        }
+        Ok(cells)
     }
 }

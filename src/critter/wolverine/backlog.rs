@@ -15,7 +15,7 @@ pub const OUTBOX: &str = "wolverine_outgoing_envelopes";
 /// Past this many rows of one table, counts are lower bounds.
 const MOST_COUNTED: u64 = 200_000;
 
-/// When a message was sent, to within two seconds, from the ticks that begin its body. The outbox has no such column.
+/// When a message was sent, to within two seconds, from the ticks that begin its body. No column has it.
 const SENT_AT: &str = "case when octet_length(body) >= 8 and get_byte(body, 7) & 63 = 8 then to_timestamp( \
     (((((8::bigint << 8 | get_byte(body, 6)) << 8 | get_byte(body, 5)) << 8 | get_byte(body, 4)) << 8 | get_byte(body, 3)) << 24) \
     / 10000000 - 62135596800) end";
@@ -50,7 +50,7 @@ struct Source {
     rows: String,
     name: String,
     owner: &'static str,
-    since: &'static str,
+    since: String,
 }
 
 pub async fn of_site(site: &Site, session: &Session, clusters: &[Cluster]) -> Result<Vec<Backlog>> {
@@ -95,15 +95,16 @@ pub async fn of_site(site: &Site, session: &Session, clusters: &[Cluster]) -> Re
 fn sources(site: &Site, filter: &mut Filter) -> Vec<Source> {
     use BacklogKind::{Inbox, Outbox, Overdue, Queue, Scheduled};
     let mut sources = Vec::new();
-    let mut add = |kind, place: &Place, rows: String, name: &str, owner, since| {
+    let mut add = |kind, place: &Place, rows: String, name: &str, owner, since: &str| {
         let place = Place { tenant_id: site.tenant_of(site.tenant.as_deref()), ..place.clone() };
-        sources.push(Source { kind, place, rows, name: name.to_owned(), owner, since });
+        sources.push(Source { kind, place, rows, name: name.to_owned(), owner, since: since.to_owned() });
     };
     for store in site.stores(StoreKind::Messages) {
         let place = site.place_of(&store);
         if let Some(inbox) = store.table(INBOX) {
+            let due = format!("coalesce(execution_time, {SENT_AT})");
             let scheduled = format!("{inbox} where status = 'Scheduled' and execution_time");
-            add(Inbox, &place, format!("{inbox} where status = 'Incoming'"), "received_at", "owner_id", "null");
+            add(Inbox, &place, format!("{inbox} where status = 'Incoming'"), "received_at", "owner_id", &due);
             add(Scheduled, &place, format!("{scheduled} >= now()"), "received_at", "0", "null");
             add(Overdue, &place, format!("{scheduled} < now()"), "received_at", "0", "execution_time");
         }

@@ -133,7 +133,8 @@ impl Cluster {
         let mut live = BTreeMap::<Uuid, i64>::new();
         for row in nodes {
             let silent_for = row.age("age")?.unwrap_or(Duration::MAX);
-            let node = Node { number: row.get("node_number")?, host: row.get("description")?, silent_for };
+            let node =
+                Node { number: row.get("node_number")?, host: row.get("description")?, silent_for, has_left: false };
             if silent_for < STALE_AFTER {
                 live.insert(row.get("id")?, node.number);
                 self.liveness = Liveness::Live;
@@ -176,7 +177,7 @@ impl Cluster {
                 "LeadershipAssumed" | "AssignmentChanged" => has_leader = true,
                 "NodeStopped" => {
                     let (number, silent_for) = (row.get("node_number")?, age.unwrap_or_default());
-                    departed = Some(Node { number, host: "(stopped)".to_owned(), silent_for });
+                    departed = Some(Node { number, host: "(stopped)".to_owned(), silent_for, has_left: true });
                 }
                 _ => {}
             }

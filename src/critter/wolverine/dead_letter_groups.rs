@@ -1,7 +1,7 @@
 //! Dead letters, counted by how they failed.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 
 use futures_util::FutureExt;
@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::body;
 use super::dead_letters::{DeadLetterFilter, TABLE};
 use crate::base::clock::Timestamp;
-use crate::base::{Result, mask, text};
+use crate::base::{Result, mask, names, text};
 use crate::critter::Service;
 use crate::critter::layout::{Store, StoreKind};
 use crate::critter::postgres::{Row, Session};
@@ -56,9 +56,32 @@ impl Service {
         let mut groups = groups.concat();
         if groups.is_empty() && !coverage.is_partial() {
             self.confirm_tenant(place).await?;
+            self.confirm_types(place, wanted).await?;
         }
         groups.sort_by_key(|group| Reverse(group.count));
         Ok((groups, coverage))
+    }
+
+    /// Tells an empty answer from a type's name that lacks its namespace, or is in another case.
+    pub(super) async fn confirm_types(&self, place: &Place, wanted: &DeadLetterFilter) -> Result<()> {
+        if wanted.message_type.is_none() && wanted.exception_type.is_none() {
+            return Ok(());
+        }
+        let (sites, all) = (self.sites(place, Subject::Messages).await?, &DeadLetterFilter::default());
+        let groups =
+            sites.ask(|site| async move { of_site(site, &site.read().await?, all).await }.boxed()).await?.0.concat();
+        let message_types: BTreeSet<_> = groups.iter().map(|group| &group.message_type).collect();
+        let exception_types: BTreeSet<_> = groups.iter().flat_map(|group| &group.exception_type).collect();
+        for (kind, name, known) in [
+            ("message type", &wanted.message_type, message_types),
+            ("exception type", &wanted.exception_type, exception_types),
+        ] {
+            let Some(name) = name.as_ref().filter(|name| !known.contains(name)) else { continue };
+            if known.iter().any(|known| known.to_lowercase().ends_with(&name.to_lowercase())) {
+                return Err(names::not_found(kind, name, known));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -74,7 +97,7 @@ async fn of_store(site: &Site, store: &Store, session: &Session, wanted: &DeadLe
     let table = store.require(TABLE)?;
     let filter = wanted.conditions(table, site)?;
     let failed = if table.has("failed_at") { "coalesce(failed_at, sent_at)" } else { "sent_at" };
-    let must_decode = site.tenant_filter().is_some();
+    let must_decode = site.tenant.is_some();
     let statement = if must_decode {
         format!(
             "select message_type, exception_type, received_at, 1::bigint as count, {failed} as newest, \

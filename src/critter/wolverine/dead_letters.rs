@@ -114,6 +114,7 @@ impl Service {
         let listing = window.join(sites.ask(|site| read_site(site, wanted, &window).boxed()).await?);
         if listing.is_surely_empty() {
             self.confirm_tenant(place).await?;
+            self.confirm_types(place, wanted).await?;
         }
         let note = "A broker's own dead letter queue is not in the database. A stack is shown where one was stored.";
         Ok(listing.noting(note))

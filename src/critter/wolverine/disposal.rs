@@ -15,6 +15,7 @@ use super::body;
 use super::cluster::{Liveness, liveness_at};
 use super::dead_letters::{DeadLetterFilter, TABLE};
 use super::envelope::Envelope;
+use super::recovery;
 use crate::base::clock::Timestamp;
 use crate::base::{Code, Failure, Result};
 use crate::critter::Service;
@@ -70,7 +71,7 @@ struct Batch {
     site: Site,
     store: Store,
     letters: Vec<Letter>,
-    is_recovery_blocked: bool,
+    blockers: Vec<Uuid>,
 }
 
 pub struct Letter {
@@ -87,9 +88,18 @@ impl Selected {
         self.batches.iter().flat_map(|batch| &batch.letters)
     }
 
-    /// Whether an earlier flag already makes every recovery pass fail.
-    pub fn is_recovery_blocked(&self) -> bool {
-        self.batches.iter().any(|batch| batch.is_recovery_blocked)
+    /// The messages that already make every recovery pass fail.
+    pub fn blockers(&self) -> Vec<Uuid> {
+        self.batches.iter().flat_map(|batch| batch.blockers.clone()).collect()
+    }
+
+    /// No node looks at the database of a disabled tenant.
+    pub fn is_of_disabled_tenant(&self) -> bool {
+        let is_disabled = |batch: &Batch| {
+            let tenants = &batch.site.entry.tenants;
+            !tenants.is_empty() && tenants.iter().all(|tenant| tenant.is_disabled)
+        };
+        self.disposal == Disposal::Replay && self.batches.iter().any(is_disabled)
     }
 
     /// How many are still flagged, and how many are back without the flag, having failed again.
@@ -132,8 +142,11 @@ impl Service {
             return Err(Failure::refused(advice).with("actualCount", found));
         }
         left_out.extend((!missing.is_empty()).then_some((Obstacle::NotFound, missing)));
-        let clusters = if disposal == Disposal::Replay && found > 0 { self.clusters().await? } else { Vec::new() };
-        let liveness = batches.iter().map(|batch| liveness_at(&clusters, &batch.site, &batch.store)).min();
+        let mut liveness = None;
+        if disposal == Disposal::Replay && found > 0 {
+            let clusters = self.clusters().await?;
+            liveness = batches.iter().map(|batch| liveness_at(&clusters, &batch.site, &batch.store)).min();
+        }
         for letter in
             batches.iter_mut().flat_map(|batch| batch.letters.extract_if(.., |letter| letter.obstacle.is_some()))
         {
@@ -228,8 +241,6 @@ async fn find(site: &Site, choice: &Choice, disposal: Disposal) -> Result<Vec<Ba
             body::COLUMNS,
             LARGEST_GROUP + 1
         );
-        let blocking =
-            format!("select count(*) from (select from {table} d where replayable and {in_inbox} limit 1) blocking");
         let (session, mut letters) = (site.read().await?, Vec::new());
         let mut take = |row: Row| {
             letters.extend(letter(&row, site, disposal)?);
@@ -237,9 +248,9 @@ async fn find(site: &Site, choice: &Choice, disposal: Disposal) -> Result<Vec<Ba
         };
         session.each(&statement, &filter, &mut take).await?;
         letters.sort_by_key(|letter| letter.id);
-        let is_recovery_blocked =
-            disposal == Disposal::Replay && !letters.is_empty() && session.count(&blocking, Filter::NONE).await? > 0;
-        batches.push(Batch { site: site.clone(), store, letters, is_recovery_blocked });
+        let matters = disposal == Disposal::Replay && !letters.is_empty();
+        let blockers = if matters { recovery::blockers(&store, &session).await? } else { Vec::new() };
+        batches.push(Batch { site: site.clone(), store, letters, blockers });
     }
     Ok(batches)
 }

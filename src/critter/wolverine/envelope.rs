@@ -7,13 +7,9 @@
 pub const DEFAULT_TENANT: &str = "*DEFAULT*";
 pub const TENANT_HEADER: &str = "tenant-id";
 const MOST_WRAPPINGS: usize = 4;
-const TICKS_AT_UNIX_EPOCH: i64 = 621_355_968_000_000_000;
-const TICK_BITS: i64 = (1 << 62) - 1;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Envelope<'a> {
-    /// When it was sent, in microseconds since the Unix epoch.
-    pub sent_at_micros: i64,
     pub headers: Vec<(&'a str, &'a str)>,
     /// As much of the payload as was fetched.
     pub payload: &'a [u8],
@@ -44,14 +40,14 @@ impl<'a> Envelope<'a> {
             return Err(Damage::Empty);
         }
         let mut reader = Reader(start);
-        let ticks = i64::from_le_bytes(reader.array()?) & TICK_BITS;
+        let _sent_at: [u8; 8] = reader.array()?;
         let headers = (0..reader.count()?).map(|_| Ok((reader.text()?, reader.text()?))).collect::<Result<_, _>>()?;
         let payload_length = reader.count()?;
         if payload_length > length.saturating_sub(start.len() - reader.0.len()) {
             return Err(Damage::PayloadCutShort);
         }
         let payload = reader.0.get(..payload_length).unwrap_or(reader.0);
-        Ok(Self { sent_at_micros: (ticks - TICKS_AT_UNIX_EPOCH) / 10, headers, payload, payload_length })
+        Ok(Self { headers, payload, payload_length })
     }
 
     /// Decodes the message itself. One that is scheduled for another endpoint waits inside a second envelope, which

@@ -7,6 +7,7 @@ pub mod dead_letter_groups;
 pub mod dead_letters;
 pub mod disposal;
 pub mod envelope;
+pub mod recovery;
 pub mod recurring;
 pub mod rescheduling;
 pub mod restrictions;

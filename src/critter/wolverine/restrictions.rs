@@ -60,6 +60,13 @@ impl Workers {
         own.iter().any(|(_, database)| !others.iter().any(|(_, other)| other == database))
     }
 
+    /// Those that a node still runs, as it does for some seconds after a pause.
+    pub fn running(&self) -> Option<Self> {
+        let running = self.before().into_iter().filter(|worker| worker.running == Some(true));
+        let uris: Vec<_> = running.map(|worker| worker.uri).collect();
+        (!uris.is_empty()).then(|| Self { cluster: self.cluster.clone(), uris, tenant: self.tenant.clone(), ..*self })
+    }
+
     pub fn before(&self) -> Vec<WorkerState> {
         self.states_in(&self.cluster)
     }
@@ -160,8 +167,6 @@ impl Service {
         let (random, ..) = Uuid::new_v4().as_fields();
         let id_prefix = format!("{PASSING_PAUSE}-{:04x}-{:04x}-", random >> 16, random & 0xffff);
         let (block, endpoint) = (workers.restart_block(&id_prefix)?, &workers.cluster.site.entry.database.endpoint);
-        // Only a crash of PostgreSQL itself can have left one of these.
-        workers.lift(permit, &format!("{PASSING_PAUSE}%")).await?;
         let failure = match Session::run_block(endpoint, LONGEST_STOP + Duration::from_secs(2), &block, permit).await {
             Ok(()) => return Ok(true),
             Err(failure) if failure.message().contains(NEVER_STOPPED) => return Ok(false),

@@ -41,6 +41,9 @@ impl Service {
             }
         }
         let uris: Vec<_> = runners.iter().map(|runner| runner.uri).collect();
+        if place.store_uri.is_some() && is_also_in_another_store(&sites, name).await? && worker_uri.is_none() {
+            return Err(ambiguous("store's projection", "workerUri", uris));
+        }
         runners.retain(|runner| worker_uri.is_none_or(|uri| uri == runner.uri));
         let first = runners.first().ok_or_else(|| names::not_found("worker", worker_uri.unwrap_or_default(), &uris))?;
         // Nothing in the database ties a store's name in a URI to its schema.
@@ -133,4 +136,22 @@ async fn no_worker(sites: &[Site], name: &str, mut known: BTreeSet<String>) -> R
         }
     }
     Ok(names::not_found("projection", name, known))
+}
+
+/// Fails unless the store that the call names has the projection.
+async fn is_also_in_another_store(sites: &[Site], name: &str) -> Result<bool> {
+    let (mut known, mut is_there, mut is_elsewhere) = (BTreeSet::new(), false, false);
+    for site in sites {
+        for store in site.layout.stores(StoreKind::Events) {
+            let shards = Progress::read(&store, &site.read().await?).await?.shards;
+            let has_it = shards.iter().any(|shard| shard.name.is_meant_by(name));
+            if site.stores(StoreKind::Events).iter().any(|named| named.schema == store.schema) {
+                is_there |= has_it;
+                known.extend(shards.into_iter().map(|shard| shard.name.projection));
+            } else {
+                is_elsewhere |= has_it;
+            }
+        }
+    }
+    if is_there { Ok(is_elsewhere) } else { Err(names::not_found("projection of that store", name, known)) }
 }

@@ -152,16 +152,27 @@ fn warnings(selected: &Selected) -> Vec<String> {
     let left_out: usize = selected.left_out.values().map(Vec::len).sum();
     let expired =
         selected.letters().filter(|letter| letter.is_past_delivery && selected.disposal == Disposal::Replay).count();
-    let blocked = "A letter that was flagged earlier is also in the inbox. Every replay in its store fails until that \
-        row leaves the inbox, or the letter is discarded.";
     let warnings = [
         (left_out > 0).then(|| format!("{left_out} are left as they are: see before.leftOut.")),
         (expired > 0)
             .then(|| format!("{expired} are past their deliver-by time, and will be marked handled without running.")),
-        selected.is_recovery_blocked().then(|| blocked.to_owned()),
+        hindrance(selected),
         selected.liveness.caveat().map(str::to_owned),
     ];
     warnings.into_iter().flatten().collect()
+}
+
+/// Why even a live node would not take a flagged letter.
+fn hindrance(selected: &Selected) -> Option<String> {
+    match selected.blockers().iter().map(Uuid::to_string).collect::<Vec<_>>().join(", ") {
+        none if none.is_empty() => selected
+            .is_of_disabled_tenant()
+            .then(|| "The tenant is disabled, so no node runs its messages until enable_tenant.".into()),
+        ids => Some(format!(
+            "Every replay in the store fails because of {ids}: flagged while also in the inbox, or without a listener. \
+             Discard such a letter; such an inbox row must be deleted in the database."
+        )),
+    }
 }
 
 async fn replayed(selected: &Selected, flagged: u64) -> Report {
@@ -171,6 +182,9 @@ async fn replayed(selected: &Selected, flagged: u64) -> Report {
     }
     if selected.liveness == Liveness::NoLiveNode {
         return Report::accepted("They are flagged, and wait: there is no live node to run them.", &all_waiting);
+    }
+    if let Some(hindrance) = hindrance(selected) {
+        return Report::accepted(format!("They are flagged, and wait. {hindrance}"), &all_waiting);
     }
     let seen = observe(|| selected.count_remaining(), |(waiting, _)| *waiting == 0).await;
     let (waiting, failed_again) = seen.unwrap_or((flagged, 0));

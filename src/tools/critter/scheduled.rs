@@ -20,8 +20,8 @@ use crate::tools::{Call, Change, Plan, Read, Report, Toolset};
 const NEARLY_DUE: Duration = Duration::from_secs(10);
 const GONE: &str = "It was no longer scheduled: it ran, or was cancelled, in the meantime.";
 
-/// Lists the scheduled messages in a Wolverine service's database, soonest first and without their bodies. Their ids
-/// are what cancel_scheduled_message and reschedule_scheduled_message take.
+/// Lists the scheduled messages in a Wolverine service's databases, soonest first in each and without their
+/// bodies. Their ids are what cancel_scheduled_message and reschedule_scheduled_message take.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct QueryScheduledMessages {

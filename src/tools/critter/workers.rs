@@ -26,7 +26,7 @@ pub fn plan_pause(workers: Workers) -> Plan<Workers> {
 
 pub fn plan_restart(workers: Workers) -> Result<Plan<Workers>> {
     if is_any_paused(&workers) {
-        return Ok(plan("Lifts the pause on these workers.", workers));
+        return Ok(plan("Lifts the pause on these workers. Any that still runs is stopped and started.", workers));
     }
     if workers.waits_for_node_start {
         return Err(Failure::refused(
@@ -81,13 +81,17 @@ pub async fn pause(call: &Call<'_>, permit: Permit, workers: Workers) -> Result<
 
 pub async fn restart(call: &Call<'_>, permit: Permit, workers: Workers) -> Result<Report> {
     let (service, started) = (call.services().require(&permit.scope().store)?, Instant::now());
-    if is_any_paused(&workers) || delay(&workers).is_some() {
+    let was_paused = is_any_paused(&workers) || workers.has_passing_pause();
+    if was_paused {
         service.resume_workers(&permit, &workers).await?;
-    } else if !reporting(call, started, "Waiting for it to stop", service.stop_and_resume_workers(&permit, &workers))
-        .await?
+    }
+    if let Some(running) = workers.running()
+        && !reporting(call, started, "Waiting for it to stop", service.stop_and_resume_workers(&permit, &running))
+            .await?
     {
-        let reason = "No node stopped it in time, so it was not restarted. The pause has been lifted again.";
-        return Ok(Report::unchanged(reason, &workers.now().await.ok()));
+        let reason = "No node stopped it in time, so it was not restarted. No pause is left on it.";
+        let after = workers.now().await.ok();
+        return Ok(if was_paused { Report::accepted(reason, &after) } else { Report::unchanged(reason, &after) });
     }
     if let Some(delay) = delay(&workers) {
         return Ok(Report::accepted(delay, &workers.now().await.ok()));

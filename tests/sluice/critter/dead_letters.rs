@@ -59,8 +59,29 @@ fn a_bad_letter_costs_only_itself() {
         .says("1 are past their deliver-by");
     assert_eq!(fixture.sql(FLAGGED), "16");
     served.call("replay_dead_letters", json!({ "ids": [id(1)] })).ends("unchanged");
-    served.call("discard_dead_letters", json!({ "ids": [id(2), id(3)] })).ends("changed");
+    served.call("discard_dead_letters", json!({ "ids": [id(2), id(3)] })).ends("changed").omits("live node");
     assert_eq!(fixture.sql(LEFT), "4");
+}
+
+#[test]
+fn a_replay_names_what_blocks_its_store_and_a_short_type_name_is_not_an_empty_list() {
+    let fixture = Fixture::new();
+    fixture.sql(
+        "select fixture.dead_letter(1), fixture.scheduled(7);
+         update bus.wolverine_incoming_envelopes set status = 'Incoming', received_at = null",
+    );
+    let mut served = Served::new(&fixture);
+    served
+        .call("replay_dead_letters", json!({ "ids": [id(1)] }))
+        .ends("accepted")
+        .says(&id(7))
+        .omits("within about 5 s");
+    served.call("get_service_health", json!({})).says("ReplaysBlocked");
+    served
+        .call("summarize_dead_letters", json!({ "messageType": "CollectFare" }))
+        .ends("not_found")
+        .says("Ferries.CollectFare");
+    served.call("query_dead_letters", json!({ "exceptionType": "System.FormatException" })).says(r#""totalCount":0"#);
 }
 
 #[test]

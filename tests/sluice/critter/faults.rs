@@ -98,6 +98,21 @@ fn a_write_whose_reply_is_lost_is_unknown_and_one_that_meets_a_lock_changes_noth
 }
 
 #[test]
+fn a_locked_message_table_does_not_hide_a_skipped_event() {
+    let fixture = Fixture::new();
+    fixture.sql("select fixture.skipped('Manifest', 7)");
+    let holds = "lock bus.wolverine_dead_letters; while not exists (select from fixture.stop) loop perform pg_sleep(0.02); end loop";
+    let _holder = StandIn::start(&fixture, 0.0, holds);
+    eventually("the lock", || {
+        fixture
+            .sql("select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'")
+            == "1"
+    });
+    let health = Served::with(&fixture, json!({ "MaxSqlSeconds": 1 })).call("get_service_health", json!({}));
+    health.says(r#""partial":true"#).says("Could not apply #7");
+}
+
+#[test]
 fn many_calls_at_once_share_a_few_connections_which_may_be_closed_under_them() {
     let fixture = Fixture::new();
     let mut served = Served::new(&fixture);

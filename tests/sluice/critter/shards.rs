@@ -106,5 +106,7 @@ fn backlog_leaves_out_what_is_handled_and_keeps_what_no_node_owns() {
         .says(r#""orphaned":2"#)
         .says("tcp://tower:1/")
         .omits("local://done/");
+    fixture.sql("update bus.wolverine_incoming_envelopes set owner_id = 0, execution_time = now() - interval '2 hours' where status = 'Incoming'");
+    served.call("list_degraded_surfaces", json!({})).says("local://gates/");
     served.call("get_backlog_state", json!({ "tenantId": "baltic" })).says("local://gates/").omits("tcp://tower:1/");
 }

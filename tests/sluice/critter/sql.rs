@@ -27,6 +27,11 @@ fn answers_with_typed_cells() {
     served
         .call("query_sql", json!({ "sql": "select @x", "parameters": { "x": "'; drop table t; --" } }))
         .says("'; drop table t; --");
+    served
+        .call("query_sql", json!({ "sql": "select 'Password=Hidden-1 there', 2" }))
+        .says(r#"there",2]]"#)
+        .omits("Hidden-1");
+    served.call("query_sql", json!({ "sql": "select 1 / 0" })).ends("invalid_argument").says("division by zero");
     served.call("query_sql", json!({ "sql": "select @x" })).ends("invalid_argument").says("@x");
 
     for sql in [

@@ -58,6 +58,9 @@ fn tenants_are_added_by_the_operators_template_and_a_nodes_cache_is_owned_up_to(
     served.call("add_tenant", add("absent")).ends("refused").says("must exist");
     served.call("add_tenant", add(&other.name)).ends("refused");
     served.call("add_tenant", add(&main.name)).ends("refused");
+    fresh.sql("create table mt_doc_berth as select 1 as id, '{}'::jsonb as data");
+    served.call("add_tenant", add(&fresh.name)).ends("refused").says("holds data");
+    fresh.sql("delete from mt_doc_berth");
     served.call("add_tenant", add(&fresh.name)).ends("changed");
     served.call("add_tenant", add(&fresh.name)).ends("refused");
     let row = "select connection_string, disabled from bus.mt_tenant_databases where tenant_id = 'celtic'";
@@ -94,8 +97,18 @@ fn tenants_that_share_a_pooled_database_are_still_told_apart() {
     assert_eq!(served.all("query_dead_letters", baltic.clone(), "id"), [id(1)]);
     served.call("query_events", baltic.clone()).says(r#""totalCount":50"#).omits("aegean");
     served.call("remove_tenant", baltic.clone()).ends("unsupported");
-    served.call("disable_tenant", baltic).ends("accepted");
+    served.call("disable_tenant", baltic.clone()).ends("accepted");
+    served.call("replay_dead_letters", json!({ "ids": [id(1)] })).ends("accepted").says("tenant is disabled");
     assert_eq!(main.sql("select disabled from bus.mt_tenant_assignments"), "t");
+
+    let alone = json!({ "Databases": [{ "ConnectionString": pooled.connection_string(), "Tenants": ["baltic"] }] });
+    let mut served = Served::with(&Fixture::main_of_tenants(), alone);
+    served.call("query_events", baltic.clone()).says(r#""totalCount":50"#).omits("aegean");
+    served
+        .call("query_documents", json!({ "tenantId": "baltic", "documentType": "passenger" }))
+        .ends("ok")
+        .omits("aegean");
+    served.call("summarize_dead_letters", baltic).says(r#""deadLetterCount":1"#);
 }
 
 #[test]

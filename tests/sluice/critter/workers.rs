@@ -40,6 +40,25 @@ fn a_projection_is_paused_resumed_and_restarted_as_the_leader_confirms() {
 }
 
 #[test]
+fn a_restart_right_after_a_pause_still_stops_the_worker_and_a_named_store_must_have_it() {
+    let fixture = Fixture::new();
+    fixture.sql(
+        "create schema audit; create table audit.mt_events (like events.mt_events); insert into bus.wolverine_agent_restrictions
+         select fixture.id(1), id, 'Paused' from bus.wolverine_node_assignments where id like '%manifest%'",
+    );
+    let mut served = Served::new(&fixture);
+    let in_store = |store| json!({ "projectionName": "Manifest", "storeUri": store });
+    served.call("restart_projection", in_store("marten://audit")).ends("not_found");
+    let call = served.client.begin_call("restart_projection", of_service(in_store("marten://events")));
+    eventually("its own pause", || {
+        fixture.sql("select id <> fixture.id(1) from bus.wolverine_agent_restrictions") == "t"
+    });
+    let _leader = StandIn::leader(&fixture);
+    Answer::of(&served.client.response(call)).ends("changed");
+    assert_eq!(fixture.sql(STOPS), "1");
+}
+
+#[test]
 fn a_restart_lifts_its_pause_even_if_sluice_is_killed() {
     let fixture = Fixture::new();
     fixture.sql(&format!("alter database {} set client_connection_check_interval = '10ms'", fixture.name));
@@ -66,7 +85,7 @@ fn a_restart_that_is_cut_off_lifts_its_own_pause_and_no_other() {
         }
         fixture.sql(&format!("select {interruption}(pid) {its_own}"));
         let answer = Answer::of(&served.client.response(call));
-        assert!([ending, "outcome_unknown"].contains(&answer.says("lifted").ending()), "{}", answer.text);
+        assert!([ending, "outcome_unknown"].contains(&answer.says("pause").ending()), "{}", answer.text);
         assert_eq!(fixture.sql(PAUSED).lines().count(), usize::from(ending == "outcome_unknown"));
     }
 }

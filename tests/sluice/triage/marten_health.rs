@@ -96,8 +96,7 @@ fn a_tenants_shards_are_held_by_the_stores_stuck_mark() {
 fn a_service_whose_last_node_has_left_is_not_healthy() {
     let mut ferries = Ferries::after(
         "drop schema events cascade; delete from bus.wolverine_nodes;
-         insert into bus.wolverine_node_records (node_number, event_name) values (1, 'LeadershipAssumed'), (1, 'NodeStopped');
-         update bus.wolverine_node_records set timestamp = now() - interval '2 minutes'",
+         insert into bus.wolverine_node_records (node_number, event_name) values (1, 'LeadershipAssumed'), (1, 'NodeStopped')",
     );
     ferries.findings("unhealthy", &["NoLiveNode"]);
 }

@@ -29,7 +29,7 @@ fn job(kind: JobKind, state: JobState) -> Job {
 }
 
 fn node(silent_for: Duration) -> Node {
-    Node { number: 1, host: "host".into(), silent_for }
+    Node { number: 1, host: "host".into(), silent_for, has_left: false }
 }
 
 fn frozen_mark() -> Mark {
