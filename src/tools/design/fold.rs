@@ -3,7 +3,7 @@
 //! Events come newest first. The first one seen of a source then settles whether it exists, so only the instances
 //! that will be shown need to be kept. Of every other source, a hash is enough to count it once.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
 use serde::Serialize;
@@ -13,8 +13,8 @@ use crate::base::{Failure, Json, Result};
 use crate::chronicle::Event;
 use crate::tools::chronicle::Stored;
 
-/// Their hashes take about 30 MB.
-const MAX_SOURCES: usize = 2_000_000;
+/// Their hashes take 19 MB.
+const MAX_SOURCES: usize = 1_750_000;
 
 pub struct Fold {
     /// Only sources after this one are kept.
@@ -25,10 +25,29 @@ pub struct Fold {
     max_bytes: usize,
     kept: BTreeMap<String, Partial>,
     kept_bytes: usize,
-    seen: BTreeSet<u64>,
-    hasher: RandomState,
+    seen: Sources,
     pub total_instances: u64,
     pub folded_events: u64,
+}
+
+/// A set of event sources, by their hashes. One table would double its memory while it grows, and a tree's many small
+/// nodes would fragment the heap that pages of events pass through.
+#[derive(Default)]
+struct Sources {
+    tables: [HashSet<u64>; 32],
+    hasher: RandomState,
+    count: usize,
+}
+
+impl Sources {
+    /// Whether it is new.
+    fn insert(&mut self, source: &str) -> bool {
+        let hash = self.hasher.hash_one(source);
+        let table = hash as usize % self.tables.len();
+        let is_new = self.tables.get_mut(table).is_some_and(|table| table.insert(hash));
+        self.count += usize::from(is_new);
+        is_new
+    }
 }
 
 struct Partial {
@@ -57,26 +76,15 @@ pub struct Instance {
 
 impl Fold {
     pub fn new(after: Option<String>, max_instances: usize, max_bytes: usize) -> Self {
-        let (ceiling, kept, kept_bytes, seen, hasher, total_instances, folded_events) = Default::default();
-        Self {
-            after,
-            ceiling,
-            max_instances,
-            max_bytes,
-            kept,
-            kept_bytes,
-            seen,
-            hasher,
-            total_instances,
-            folded_events,
-        }
+        let (ceiling, kept, kept_bytes, seen, total_instances, folded_events) = Default::default();
+        Self { after, ceiling, max_instances, max_bytes, kept, kept_bytes, seen, total_instances, folded_events }
     }
 
     /// Takes the event that came before all those taken so far.
     pub fn prepend(&mut self, event: &Event, removes: bool) -> Result<()> {
         let source = &event.event_source_id;
         self.folded_events += 1;
-        if self.seen.insert(self.hasher.hash_one(source)) && !removes {
+        if self.seen.insert(source) && !removes {
             self.total_instances += 1;
             if self.after.as_ref().is_none_or(|after| source > after)
                 && self.ceiling.as_ref().is_none_or(|ceiling| source < ceiling)
@@ -84,7 +92,7 @@ impl Fold {
                 self.kept.insert(source.clone(), Partial::ending_with(event));
             }
         }
-        if self.seen.len() > MAX_SOURCES {
+        if self.seen.count > MAX_SOURCES {
             let advice = "Name fewer eventTypes, or one eventSourceId.";
             return Err(Failure::refused(format!("More than {MAX_SOURCES} event sources match. {advice}")));
         }
