@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::UnboundedSender;
 use uuid::Uuid;
@@ -34,6 +35,8 @@ pub struct Socket {
     /// Higher for a later connection.
     pub number: u64,
     pub wake: UnboundedSender<Uuid>,
+    /// When its last frame came, be it only a pong.
+    pub last_frame: Arc<Mutex<Instant>>,
 }
 
 #[derive(Clone, Debug)]
@@ -169,9 +172,9 @@ impl Collector {
 
     /// The last moment at which it was known to be there, unless it counts as gone.
     pub fn heard(&self, Moment { now, timing }: Moment) -> Option<Instant> {
-        match self.link {
-            Link::Socket(_) => Some(now),
-            Link::Polling { heard } => (now < heard + timing.silence).then_some(heard),
+        match &self.link {
+            Link::Socket(socket) => Some(*socket.last_frame.lock()),
+            Link::Polling { heard } => (now < *heard + timing.silence).then_some(*heard),
             Link::None => None,
         }
     }
@@ -229,7 +232,7 @@ impl Collector {
         self.unsaved = true;
     }
 
-    /// Has its socket, if it has one, send whatever is due.
+    /// Has its socket, if it has one, send whatever is due, or else ask for a sign of life.
     pub fn wake(&self) {
         if let Link::Socket(socket) = &self.link {
             // A socket that has just closed is noticed by its own task.

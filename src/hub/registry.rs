@@ -15,6 +15,8 @@ use crate::fleet::Status;
 
 /// How long a collector that has gone stays listed. What it should run is kept for ever.
 const LISTED_WHEN_GONE: Duration = Duration::from_secs(24 * 60 * 60);
+/// Of all effective configurations and lists of components.
+const MAX_SHARED_BYTES: usize = 256 * 1024 * 1024;
 
 pub struct Registry {
     pub store: Store,
@@ -26,6 +28,7 @@ pub struct Registry {
     busy: HashMap<Uuid, u64>,
     /// Long texts that many collectors have in common.
     shared: HashSet<Arc<str>>,
+    shared_bytes: usize,
     timing: Timing,
     pub started: Timestamp,
 }
@@ -37,7 +40,17 @@ impl Registry {
             known.map(|(id, environment, profile)| (id, Collector::new(id, environment, profile))).collect();
         let (good, running) = (store.good_revisions()?, store.running_rollouts()?);
         let (rollouts, busy, shared) = Default::default();
-        let mut registry = Self { store, collectors, good, rollouts, busy, shared, timing, started: Timestamp::now() };
+        let mut registry = Self {
+            store,
+            collectors,
+            good,
+            rollouts,
+            busy,
+            shared,
+            shared_bytes: 0,
+            timing,
+            started: Timestamp::now(),
+        };
         running.into_iter().for_each(|rollout| registry.adopt(rollout));
         Ok(registry)
     }
@@ -63,10 +76,17 @@ impl Registry {
         trial.map(|(revision, _)| revision).or_else(|| self.good(collector))
     }
 
+    pub fn has_room_for_texts(&self) -> bool {
+        self.shared_bytes < MAX_SHARED_BYTES
+    }
+
     pub fn share(&mut self, text: &mut Arc<str>) {
         match self.shared.get(text) {
             Some(known) => *text = known.clone(),
-            None => drop(self.shared.insert(text.clone())),
+            None => {
+                self.shared_bytes += text.len();
+                self.shared.insert(text.clone());
+            }
         }
     }
 
@@ -114,6 +134,9 @@ impl Registry {
 
     /// Lets time pass for the rollouts.
     pub fn tick(&mut self) -> Result<()> {
+        let (now, steps) = (Instant::now(), self.rollouts.values().flat_map(|rollout| &rollout.steps));
+        let watched = steps.filter(|step| step.awaits_sign_of_life(now, self.timing));
+        watched.filter_map(|step| self.collectors.get(&step.collector)).for_each(Collector::wake);
         self.rollouts.keys().copied().collect::<Vec<_>>().into_iter().try_for_each(|number| self.advance(number))
     }
 
@@ -134,6 +157,7 @@ impl Registry {
             }
         }
         self.shared.retain(|text| Arc::strong_count(text) > 1);
+        self.shared_bytes = self.shared.iter().map(|text| text.len()).sum();
         self.save_collectors(&forgotten)
     }
 

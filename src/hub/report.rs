@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use uuid::Uuid;
 
 use super::{config, secrets};
-use crate::base::{mask, token};
+use crate::base::token;
 use crate::fleet::api;
 use crate::otel;
 use crate::otel::opamp::{self, ConfigState};
@@ -93,7 +93,7 @@ impl Report {
 fn labels(description: opamp::Description) -> BTreeMap<String, String> {
     let label = |entry: otel::otlp::KeyValue| {
         let value = otel::text(&otel::json(entry.value));
-        (secrets::label(&entry.key), secrets::label(&mask::named(&entry.key, &value)))
+        (secrets::label(&entry.key), secrets::label(&otel::masked(&entry.key, &value)))
     };
     description.identifying.into_iter().chain(description.other).take(MAX_LABELS).map(label).collect()
 }
@@ -157,7 +157,7 @@ impl Effective {
     fn read(config: opamp::ConfigFiles) -> Self {
         let bytes: usize = config.files.values().map(|file| file.body.len()).sum();
         if config.files.len() > MAX_FILES || bytes > config::MAX_BYTES {
-            return Self::too_large();
+            return Self::not_kept("it is too large, or has too many files");
         }
         let mut files = Vec::<(String, Arc<str>)>::new();
         let mut trees = Vec::new();
@@ -171,7 +171,7 @@ impl Effective {
             trees.push(tree);
             // Aliases can make it far larger than it came.
             if files.iter().map(|(_, text)| text.len()).sum::<usize>() > 2 * config::MAX_BYTES {
-                return Self::too_large();
+                return Self::not_kept("it is too large, or has too many files");
             }
         }
         let merged = trees.into_iter().collect::<Option<Vec<_>>>().filter(|trees| !trees.is_empty()).map(merged);
@@ -179,8 +179,8 @@ impl Effective {
         Self { files, fingerprint: merged.map(fingerprint) }
     }
 
-    fn too_large() -> Self {
-        let note = format!("# Not kept: it has more than {MAX_FILES} files or {} bytes.\n", config::MAX_BYTES);
+    pub fn not_kept(why: &str) -> Self {
+        let note = format!("# Not kept: {why}.\n");
         Self { files: vec![(String::new(), note.into())], fingerprint: None }
     }
 

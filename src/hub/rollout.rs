@@ -126,8 +126,16 @@ impl Rollout {
         }
         let failed = self.steps.iter().any(|step| step.phase == Phase::Failed);
         let first_passed = self.steps.first().is_some_and(|step| step.phase == Phase::Succeeded);
+        let first = self.steps.first().filter(|_| first_passed);
+        let relapse = first.and_then(|first| match observe(first.collector)?.vitals {
+            Vitals::Ailing(error) => Some(format!("{} passed, then became unhealthy: {error}", first.name)),
+            _ => None,
+        });
         for (index, step) in self.steps.iter_mut().enumerate() {
             match step.phase {
+                Phase::Waiting | Phase::Due if relapse.is_some() => {
+                    (step.phase, step.failure) = (Phase::Skipped, relapse.clone());
+                }
                 Phase::Waiting | Phase::Due if failed => step.phase = Phase::Skipped,
                 Phase::Waiting if index == 0 || first_passed => step.phase = Phase::Due,
                 _ => {}
@@ -137,6 +145,11 @@ impl Rollout {
 }
 
 impl Step {
+    /// Whether the watch is over, and only proof that the collector has not frozen is missing.
+    pub fn awaits_sign_of_life(&self, now: Instant, timing: Timing) -> bool {
+        self.phase == Phase::Watching && self.clocks.healthy.is_some_and(|(since, _)| now >= since + timing.watch)
+    }
+
     fn advance(&mut self, observation: Option<Observation>, now: Instant, timing: Timing) {
         let began = *self.clocks.began.get_or_insert(now);
         match observation {
@@ -181,7 +194,7 @@ impl Step {
         let Some(Observation { progress, vitals, .. }) = observation else { return "it is not connected".into() };
         match (self.phase, progress, vitals) {
             (Phase::Due, ..) => "it did not ask for the configuration in time".into(),
-            (Phase::Watching, ..) => "it kept restarting or disconnecting".into(),
+            (Phase::Watching, ..) => "it fell silent, or kept restarting or disconnecting".into(),
             (_, Progress::Applied, Vitals::Ailing(error)) => {
                 format!("it applied the configuration, but stayed unhealthy: {error}")
             }

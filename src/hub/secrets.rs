@@ -6,12 +6,9 @@ use serde_json::Value;
 
 use crate::base::mask::{self, MASK};
 use crate::base::text;
+use crate::fleet::ottl;
+use crate::otel::{names_headers, names_secret};
 
-/// Endings of the names under which collectors' components take secrets, beyond the usual ones.
-const SECRET_ENDINGS: [&str; 9] =
-    ["_key", "key_pem", "tokens", "secrets", "_pass", "dsn", "datasource", "connection_string", "community"];
-/// They end like one of those, but name an attribute.
-const PLAIN_NAMES: [&str; 2] = ["routing_key", "partition_key"];
 const MAX_LINE_BYTES: usize = 600;
 const MAX_LABEL_BYTES: usize = 200;
 
@@ -41,11 +38,11 @@ pub fn holds_mask(config: &Value) -> bool {
 fn mask_under(name: &str, value: &mut Value, is_secret: bool) -> bool {
     let masked = match value {
         Value::Object(entries) => {
-            // Vendors name their key headers freely. A name with a slash is a component's, and hides nothing.
-            let all_secret = (is_secret || name.ends_with("headers")) && !name.contains('/');
+            // A name with a slash is a component's, and hides nothing.
+            let all_secret = is_secret && !name.contains('/');
             let is_secret_pair = entries.get("key").and_then(Value::as_str).is_some_and(names_secret);
             return entries.iter_mut().fold(false, |any, (key, item)| {
-                let is_secret = all_secret && key != "type" && !key.ends_with("file")
+                let is_secret = all_secret && (names_headers(name) || key != "type" && !key.ends_with("file"))
                     || names_secret(key)
                     || (name, key.as_str()) == ("api", "key")
                     || is_secret_pair && key == "value";
@@ -60,6 +57,11 @@ fn mask_under(name: &str, value: &mut Value, is_secret: bool) -> bool {
             let literal = without_references(text);
             if is_secret && !["", "Bearer", "Basic"].contains(&literal.trim()) {
                 MASK.to_owned()
+            } else if name_holds_ottl(name) && ottl::syntax(&literal).is_ok() {
+                match mask_ottl(text) {
+                    masked if masked == *text => return false,
+                    masked => masked,
+                }
             } else if mask::credentials(&literal) != literal {
                 mask::credentials(text).into_owned()
             } else {
@@ -72,10 +74,35 @@ fn mask_under(name: &str, value: &mut Value, is_secret: bool) -> bool {
     true
 }
 
-fn names_secret(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let ends_so = SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending)) && !PLAIN_NAMES.contains(&name.as_str());
-    ends_so || name == "pass" || mask::is_secret_name(&name)
+fn name_holds_ottl(name: &str) -> bool {
+    ["log_record", "span", "spanevent", "metric", "datapoint", "condition", "statement"].contains(&name)
+        || name.ends_with("conditions")
+        || name.ends_with("statements")
+}
+
+/// Masks each string on its own, so that a mask never hides the logic around it from an approver.
+fn mask_ottl(text: &str) -> String {
+    let mut is_escaped = false;
+    let is_quote = |c| {
+        c == '"' && !std::mem::take(&mut is_escaped) || {
+            is_escaped = c == '\\' && !is_escaped;
+            false
+        }
+    };
+    let mut follows_secret_key = false;
+    let parts = text.split(is_quote).enumerate().map(|(index, part)| {
+        if index % 2 == 0 {
+            follows_secret_key &= ["],", "]==", "]!="].contains(&part.replace(' ', "").as_str());
+            return part.into();
+        }
+        let mut value = Value::from(part);
+        let is_secret = std::mem::replace(&mut follows_secret_key, names_secret(part));
+        if is_secret || mask::credentials(part) != part {
+            mask_under("", &mut value, is_secret);
+        }
+        crate::otel::text(&value)
+    });
+    parts.collect::<Vec<String>>().join("\"")
 }
 
 /// Leaves out each `${env:NAME}` and `${file:PATH}`, which only says where a secret is. One with a default stays.

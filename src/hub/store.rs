@@ -94,6 +94,16 @@ impl Store {
         self.rows(query, params![collector.id.to_string(), collector.environment], |row| number(row, 0))
     }
 
+    /// Why the last revision that was tried on this collector failed, if it did.
+    pub fn latest_failure(&self, collector: &Collector) -> Result<Option<String>> {
+        let query = "SELECT failure FROM steps JOIN revisions ON number = revision
+            WHERE collector = ? AND environment = ? AND phase IN ('succeeded', 'failed') ORDER BY number DESC LIMIT 1";
+        Ok(self
+            .rows(query, params![collector.id.to_string(), collector.environment], |row| row.get(0))?
+            .pop()
+            .flatten())
+    }
+
     pub fn running_rollouts(&self) -> Result<Vec<Rollout>> {
         let revisions = self.rows("SELECT number, hash FROM revisions WHERE state = 'running'", &[], revision)?;
         revisions.into_iter().map(|revision| Ok(Rollout { revision, steps: self.steps(revision.number)? })).collect()

@@ -1,6 +1,7 @@
 //! What the hub, its client and the trace client share: the OTLP, OpAMP and Jaeger messages, and a gRPC connection.
 
 mod remote;
+mod secrets;
 
 use serde_json::Value;
 
@@ -14,6 +15,7 @@ pub use generated::{opamp, otlp};
 use otlp::any_value::Kind;
 use otlp::{AnyValue, KeyValue};
 pub use remote::Remote;
+pub use secrets::{masked, names_headers, names_secret};
 
 /// The status code of a span that failed.
 pub const STATUS_ERROR: i32 = 2;

@@ -65,6 +65,9 @@ impl Jaeger {
                 result => result.map_err(failure)?,
             };
         if !spans.iter().any(|span| service.is_none_or(|service| *span.service == *service)) {
+            if let Some(service) = service {
+                self.check_names(service, None).await?;
+            }
             let of_service = service.map(|service| format!(" with a span of {service}")).unwrap_or_default();
             return Err(Failure::not_found(format!(
                 "Jaeger has no such trace{of_service}. It may have expired, or not have been sampled."

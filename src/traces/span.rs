@@ -87,8 +87,8 @@ impl Span {
     pub fn attributes(&self) -> Map<String, Value> {
         let attribute = |entry: otlp::KeyValue| {
             let value = match otel::json(entry.value) {
-                plain @ (Value::Bool(_) | Value::Number(_)) if !mask::is_secret_name(&entry.key) => plain,
-                other => text::clip(&mask::named(&entry.key, &otel::text(&other)), MAX_NAME_BYTES).into(),
+                plain @ (Value::Bool(_) | Value::Number(_)) if !otel::names_secret(&entry.key) => plain,
+                other => text::clip(&otel::masked(&entry.key, &otel::text(&other)), MAX_NAME_BYTES).into(),
             };
             (shown(&entry.key, MAX_NAME_BYTES), value)
         };

@@ -48,7 +48,16 @@ impl Checker {
     fn editor(&self, call: &Call) -> Result<(), Fault> {
         let is_text = |syntax: &Syntax| matches!(syntax, Syntax::Literal(Value::String(_)));
         match (call.name, call.arguments.as_slice()) {
-            ("set", [target @ Syntax::Path { .. }, value]) => self.operand(target).and(self.operand(value)).map(drop),
+            ("set", [target @ Syntax::Path { .. }, value]) => match (self.operand(target)?, self.operand(value)?) {
+                (Operand::Path(field, keys), _) if field == Field::Body || !keys.is_empty() => Ok(()),
+                (Operand::Path(Field::Name | Field::SeverityText, _), _) => self.text(value).map(drop),
+                (Operand::Path(Field::SeverityNumber | Field::StatusCode, _), Operand::Literal(value))
+                    if value.is_i64() =>
+                {
+                    Ok(())
+                }
+                _ => Err(outside("setting this path to such a value")),
+            },
             ("delete_key", [map, key]) if is_text(key) => self.map(map),
             ("keep_keys", [map, Syntax::List(keys)]) if keys.iter().all(is_text) => self.map(map),
             ("delete_matching_keys", [map, Syntax::Literal(Value::String(keys))]) => {
@@ -57,7 +66,7 @@ impl Checker {
             ("replace_pattern", [target @ Syntax::Path { .. }, Syntax::Literal(Value::String(old)), new])
                 if is_text(new) =>
             {
-                self.pattern(old).and_then(|_| self.operand(target)).map(drop)
+                self.pattern(old).and_then(|_| self.text(target)).map(drop)
             }
             ("set" | "delete_key" | "keep_keys" | "delete_matching_keys", _) => Err(misused(call, 2)),
             ("replace_pattern", _) => Err(misused(call, 3)),
@@ -70,6 +79,18 @@ impl Checker {
             Operand::Path(field, keys) if field.is_map() && keys.is_empty() => Ok(()),
             _ => Err(outside("editing a map other than the attributes")),
         }
+    }
+
+    /// An operand that can be a string.
+    fn text(&self, syntax: &Syntax) -> Result<Operand, Fault> {
+        let operand = self.operand(syntax)?;
+        let fits = match &operand {
+            Operand::Path(field, keys) => {
+                !keys.is_empty() || matches!(field, Field::Body | Field::Name | Field::SeverityText)
+            }
+            other => matches!(other, Operand::Literal(Value::String(_)) | Operand::Lowercase(_)),
+        };
+        if fits { Ok(operand) } else { Err(outside("another type where a string belongs")) }
     }
 
     fn test(&self, syntax: &Syntax) -> Result<Test, Fault> {
@@ -98,10 +119,10 @@ impl Checker {
                 Test::Matches(self.operand(target)?, pattern)
             }
             ("HasPrefix", [target, Syntax::Literal(Value::String(text))]) => {
-                Test::HasPrefix(self.operand(target)?, text.clone())
+                Test::HasPrefix(self.text(target)?, text.clone())
             }
             ("HasSuffix", [target, Syntax::Literal(Value::String(text))]) => {
-                Test::HasSuffix(self.operand(target)?, text.clone())
+                Test::HasSuffix(self.text(target)?, text.clone())
             }
             ("IsString", [target]) => Test::IsString(self.operand(target)?),
             ("IsMatch" | "HasPrefix" | "HasSuffix", _) => return Err(misused(call, 2)),
@@ -119,8 +140,11 @@ impl Checker {
             },
             Syntax::Path { name, keys } => self.path(name, keys)?,
             Syntax::Call(call) => match (call.name, call.arguments.as_slice()) {
-                ("Len", [target]) => Operand::Length(Box::new(self.operand(target)?)),
-                ("ToLowerCase", [target]) => Operand::Lowercase(Box::new(self.operand(target)?)),
+                ("Len", [target]) if matches!(target, Syntax::Path { .. }) && self.map(target).is_ok() => {
+                    Operand::Length(Box::new(self.operand(target)?))
+                }
+                ("Len", [target]) => Operand::Length(Box::new(self.text(target)?)),
+                ("ToLowerCase", [target]) => Operand::Lowercase(Box::new(self.text(target)?)),
                 _ => Operand::Test(Box::new(self.predicate(call)?)),
             },
             Syntax::List(_) => return Err(outside("a list")),

@@ -49,6 +49,16 @@ pub fn statement(text: &str, context: Context) -> Result<(), Fault> {
     check::Checker::new(context).statement(&parser::statement(&lexer::tokens(text)?)?)
 }
 
+/// Checks the grammar alone, of a statement or a condition.
+pub fn syntax(text: &str) -> Result<(), Fault> {
+    let tokens = lexer::tokens(text)?;
+    if parser::opens_with_editor(&tokens) {
+        parser::statement(&tokens).map(drop)
+    } else {
+        parser::condition(&tokens).map(drop)
+    }
+}
+
 /// Whether the text opens as a statement does, with a call to a lowercase name.
 pub fn is_statement(text: &str) -> bool {
     lexer::tokens(text).is_ok_and(|tokens| parser::opens_with_editor(&tokens))

@@ -64,7 +64,8 @@ fn translate(pattern: &str) -> Result<String, Fault> {
                 let (counts, after) = chars.as_str().split_once('}').ok_or_else(unsure)?;
                 let most = counts.trim_end_matches(',').rsplit(',').next().and_then(|count| count.parse().ok());
                 repeats = repeats.saturating_mul(most.unwrap_or(u32::MAX).max(1));
-                if repeats > MAX_REPEAT || !counts.chars().all(|c| c.is_ascii_digit() || c == ',') {
+                let is_padded = counts.split(',').any(|count| count.len() > 1 && count.starts_with('0'));
+                if is_padded || repeats > MAX_REPEAT || !counts.chars().all(|c| c.is_ascii_digit() || c == ',') {
                     return Err(unsure());
                 }
                 translated.extend([counts, "}"]);
@@ -97,7 +98,16 @@ fn class(chars: &mut Chars, translated: &mut String) -> Result<(), Fault> {
     }
     while let Some(next) = chars.next() {
         match next {
-            '\\' => escape(chars, translated)?,
+            '\\' => {
+                // In Go a shorthand cannot be an end of a range.
+                let after = chars.as_str().strip_prefix(['d', 'D', 'w', 'W', 's', 'S']);
+                if after.is_some_and(|after| {
+                    translated.ends_with('-') || after.starts_with('-') && !after.starts_with("-]")
+                }) {
+                    return Err(unsure());
+                }
+                escape(chars, translated)?;
+            }
             // Nested classes and set operations mean something else in Go.
             '[' => return Err(unsure()),
             '&' | '-' | '~' if chars.as_str().starts_with(next) => return Err(unsure()),

@@ -92,7 +92,7 @@ fn rollback_revision(registry: &Registry, collectors: &[&Collector], named: Opti
                     "Revision {named} never succeeded on {name}. Push a configuration instead."
                 )));
             }
-            None => *history.get(1).ok_or_else(|| {
+            None => usual_rollback(registry, collector, &history)?.ok_or_else(|| {
                 Failure::refused(format!(
                     "{name} has no earlier good revision to roll back to. Push a configuration instead."
                 ))
@@ -105,6 +105,24 @@ fn rollback_revision(registry: &Registry, collectors: &[&Collector], named: Opti
             "They would go back to different revisions, {revisions:?}. Name one, or take them apart."
         ))
     })
+}
+
+/// After a failure, the last good revision. Otherwise the one before it that differs, and was not itself backed out.
+fn usual_rollback(registry: &Registry, collector: &Collector, history: &[u64]) -> Result<Option<u64>> {
+    let (store, Some(good)) = (&registry.store, registry.good(collector)) else { return Ok(None) };
+    if collector.progress(good) != Progress::Applied || store.latest_failure(collector)?.is_some() {
+        return Ok(Some(good.number));
+    }
+    let (mut original, body) = (good.number, store.body(good.number)?);
+    while let Some(copied) = store.revision(original)?.and_then(|revision| revision.copy_of) {
+        original = copied;
+    }
+    for &earlier in history.iter().filter(|number| **number < original) {
+        if store.body(earlier)? != body {
+            return Ok(Some(earlier));
+        }
+    }
+    Ok(None)
 }
 
 pub fn cannot_configure(registry: &Registry, collector: &Collector) -> Option<String> {
@@ -167,6 +185,9 @@ pub fn apply(hub: &Hub, change: &api::Change) -> Result<api::Applied> {
     let Some((first, _)) = resolved.targets.first().filter(|_| !behind.is_empty()) else {
         return Ok(api::Applied::default());
     };
+    // The preview named the collector that vouches for the rest, so that one goes first even if it is up to date.
+    behind.retain(|id| *id != first.id);
+    behind.insert(0, first.id);
     let (author, reason) = (secrets::label(&change.author), change.reason.as_deref().map(secrets::line));
     let draft = Draft {
         environment: &first.environment,

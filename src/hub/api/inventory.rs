@@ -50,8 +50,11 @@ pub fn collector(registry: &Registry, request: &api::CollectorRequest) -> Result
     let collector = by_id_or_name(registry, &request.id)?;
     let wanted = registry.wanted(collector);
     let failed = collector.config.as_ref().filter(|status| status.state == ConfigState::Failed);
-    let config_state = match wanted.map(|wanted| collector.progress(wanted)) {
-        None if failed.is_none() => "none",
+    let progress = wanted.map(|wanted| collector.progress(wanted));
+    let unmended = registry.store.latest_failure(collector)?.filter(|_| progress != Some(Progress::Applied));
+    let config_error = failed.map(|status| status.error.clone()).or(unmended);
+    let config_state = match progress {
+        None if config_error.is_none() => "none",
         None | Some(Progress::Failed(_)) => "failed",
         Some(Progress::Elsewhere) => "pending",
         Some(Progress::Applying) => "applying",
@@ -64,7 +67,7 @@ pub fn collector(registry: &Registry, request: &api::CollectorRequest) -> Result
         faults: collector.health.iter().flat_map(|health| health.faults.clone()).collect(),
         wanted_revision: wanted.map(|wanted| wanted.number),
         config_state: config_state.into(),
-        config_error: failed.map(|status| status.error.clone()),
+        config_error,
         cannot_configure: cannot_configure(registry, collector),
         cannot_restart: cannot_restart(registry, collector),
         effective_config: files.map(|(name, text)| api::File { name: name.clone(), text: text.to_string() }).collect(),

@@ -1,7 +1,7 @@
 //! The fleet's health, in one pass over its collectors.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::selection::select;
@@ -10,7 +10,7 @@ use crate::base::clock::Timestamp;
 use crate::fleet::{Status, Trouble, api};
 use crate::hub::collector::Collector;
 use crate::hub::registry::Registry;
-use crate::hub::rollout::State;
+use crate::hub::rollout::{State, Step};
 use crate::otel::opamp::ConfigState;
 
 pub const EXAMPLES: usize = 3;
@@ -115,16 +115,20 @@ fn open_rollouts(registry: &Registry, environment: Option<String>) -> Result<Vec
     let since_unix_millis = Some(Timestamp::now().minus(RECENT).unix_millis());
     let request =
         api::RevisionsRequest { environment, since_unix_millis, limit: RECENT_REVISIONS, ..Default::default() };
-    let mut recent = registry.store.revisions(&request)?;
-    let mut mended = HashSet::new();
-    recent.retain(|revision| match revision.state.parse() {
-        Ok(State::Succeeded) => {
-            mended.insert(revision.environment.clone());
-            false
-        }
-        Ok(State::Failed) => !mended.contains(&revision.environment),
-        _ => true,
-    });
-    recent.truncate(MAX_ROLLOUTS);
-    Ok(recent)
+    let mut open = Vec::new();
+    for revision in registry.store.revisions(&request)? {
+        let is_unmended = |step: &Step| {
+            let collector = registry.collectors.get(&step.collector).filter(|_| step.failure.is_some());
+            collector
+                .is_some_and(|collector| registry.good(collector).is_none_or(|good| good.number < revision.revision))
+        };
+        let is_open = match revision.state.parse() {
+            _ if open.len() == MAX_ROLLOUTS => break,
+            Ok(State::Succeeded) => false,
+            Ok(State::Failed) => registry.store.steps(revision.revision)?.iter().any(is_unmended),
+            _ => true,
+        };
+        open.extend(is_open.then_some(revision));
+    }
+    Ok(open)
 }

@@ -92,10 +92,12 @@ impl Findings {
 
     fn check_secrets(&mut self, config: &Value) {
         if secrets::holds_mask(config) {
-            let error = "it holds a masked secret, which would replace the real one; write ${env:NAME} in its place";
+            let error = "it holds a masked secret, which would replace the real one; leave that key out if the \
+                collector's local files set it, and otherwise write ${env:NAME} of a variable that the collector has";
             self.errors.push(error.into());
         } else if secrets::mask_tree(&mut config.clone()) {
-            let warning = "It holds secrets as text. The diff masks them, so it does not show whether they change.";
+            let warning = "It holds secrets as text, which a proposal stores and shows its approver. The diff masks them, \
+                so it does not show whether they change.";
             self.warnings.push(warning.into());
         }
     }
@@ -118,6 +120,10 @@ impl Findings {
                     Some(Value::Array(list)) if list.is_empty() && is_end => {
                         self.errors.push(format!("the pipeline {name} has no {section}"));
                     }
+                    Some(Value::Bool(_) | Value::Number(_) | Value::Object(_)) => {
+                        self.errors.push(format!("the {section} of the pipeline {name} must be a list"));
+                    }
+                    Some(Value::String(_)) => self.not_checked.push(format!("{section} of {name}: it is not a list")),
                     None if is_end => self.warnings.push(format!("The pipeline {name} names no {section}.")),
                     _ => {}
                 }
@@ -128,7 +134,8 @@ impl Findings {
             }
         }
         self.warnings.extend(undefined.iter().map(|(section, name)| {
-            format!("A pipeline uses {section}.{name}, which only the collector's local files can then define.")
+            format!("A pipeline uses {section}.{name}, which this text lacks. Unless the collector's local files define it, it will \
+ not start: what an earlier push defined is gone.")
         }));
         self.undefined = undefined.into_iter().collect();
     }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::check::{Findings, entries, items, kind};
+use crate::fleet::Signal;
 use crate::fleet::ottl::{self, Context, Fault};
 
 const MAX_EXPRESSIONS: usize = 200;
@@ -35,8 +36,12 @@ pub fn check(config: &Value, findings: &mut Findings) {
         if matches!(kind(name), "filter" | "transform") {
             for (path, context) in PLACES {
                 let place = format!("processors.{name}{}", path.replace('/', "."));
-                collect(processor.pointer(path), &place, context, &mut expressions);
+                collect(processor.pointer(path), &place, context, &mut expressions, &mut findings.not_checked);
             }
+            let unread = entries(Some(processor)).filter(|(key, _)| key.contains("::"));
+            findings
+                .not_checked
+                .extend(unread.map(|(key, _)| format!("processors.{name}.{key}: keys with :: are not read")));
         }
     }
     for (index, expression) in expressions.iter().enumerate() {
@@ -53,23 +58,50 @@ pub fn check(config: &Value, findings: &mut Findings) {
     }
 }
 
-fn collect<'a>(list: Option<&'a Value>, place: &str, context: &'a str, found: &mut Vec<Expression<'a>>) {
+fn collect<'a>(
+    list: Option<&'a Value>,
+    place: &str,
+    context: &'a str,
+    found: &mut Vec<Expression<'a>>,
+    unread: &mut Vec<String>,
+) {
+    if list.is_some_and(|list| !list.is_array() && !list.is_null()) {
+        unread.push(format!("{place}: it is not a list"));
+    }
     let is_statement = place.ends_with("statements");
     for (index, item) in items(list).enumerate() {
         let place = format!("{place}[{index}]");
         if let Some(text) = item.as_str() {
+            if place.ends_with(&format!("_statements[{index}]")) && !text.contains(&format!("{context}.")) {
+                unread.push(format!(
+                    "{place}: with no path such as {context}.attributes, its context may not be inferred"
+                ));
+            }
             found.push(Expression { place, text, context, is_statement });
             continue;
         }
-        let context = item.get("context").and_then(Value::as_str).unwrap_or(context);
+        let stated = item.get("context").and_then(Value::as_str).unwrap_or(context);
+        if signal_of(stated).is_some_and(|signal| Some(signal) != signal_of(context)) {
+            unread.push(format!("{place}: the context {stated} belongs to another signal"));
+        }
+        let context = stated;
         for part in ["conditions", "statements"] {
-            collect(item.get(part), &format!("{place}.{part}"), context, found);
+            collect(item.get(part), &format!("{place}.{part}"), context, found, unread);
         }
     }
 }
 
+fn signal_of(context: &str) -> Option<Signal> {
+    Some(match context.parse().ok()? {
+        Context::Log => Signal::Logs,
+        Context::Span => Signal::Traces,
+        Context::Metric | Context::Datapoint => Signal::Metrics,
+    })
+}
+
 impl Expression<'_> {
     fn check(&self) -> Result<(), Fault> {
+        ottl::syntax(self.text)?;
         let context: Context = self
             .context
             .parse()

@@ -27,7 +27,16 @@ pub fn parse(text: &str) -> Result<Value, String> {
         budget: serde_saphyr::budget! { max_nodes: MAX_NODES, max_total_scalar_bytes: 2 * MAX_BYTES },
     };
     serde_saphyr::from_str_with_options(text, options)
-        .map_err(|error| format!("it is not valid YAML: {}", secrets::line(&error.to_string())))
+        .map_err(|error| format!("it is not valid YAML: {}", secrets::line(&cause(&error.to_string()))))
+}
+
+/// The library's advice about several documents is for programmers.
+fn cause(error: &str) -> String {
+    if error.contains("_multiple") {
+        "it has several documents, and a collector reads one".into()
+    } else {
+        error.into()
+    }
 }
 
 /// The form in which a configuration leaves the hub: secrets masked, keys sorted, comments gone.

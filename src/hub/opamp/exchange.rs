@@ -9,11 +9,13 @@ use uuid::Uuid;
 use crate::base::{Failure, Result};
 use crate::hub::collector::{Collector, Link, Profile, Socket};
 use crate::hub::registry::Registry;
-use crate::hub::report::Report;
+use crate::hub::report::{Effective, Report};
 use crate::hub::rollout::{Phase, Progress, Revision};
 use crate::otel::opamp::{self, Capability, ConfigState, ServerFlag, ServerToAgent};
 
 const MAX_COLLECTORS: usize = 50_000;
+/// Lower, so that one environment's token cannot crowd out the others.
+const MAX_IN_ENVIRONMENT: usize = 20_000;
 /// Takes status reports, offers configurations, and takes effective configurations and package statuses.
 const SERVER_CAPABILITIES: u64 = 0x1 | 0x2 | 0x4 | 0x10;
 
@@ -34,8 +36,12 @@ pub fn receive(
         Some(known) if known.environment != *environment => {
             return Err(Failure::invalid_argument("this instance_uid belongs to another environment; use a new one"));
         }
-        None if registry.collectors.len() >= MAX_COLLECTORS => return Err(Failure::unavailable("the hub is full")),
+        None if is_full(registry, environment) => return Err(Failure::unavailable("the hub is full")),
         _ => {}
+    }
+    if !registry.has_room_for_texts() {
+        report.effective = report.effective.map(|_| Effective::not_kept("the hub holds too many configurations"));
+        report.components.iter_mut().for_each(|components| components.names = None);
     }
     let files = report.effective.iter_mut().flat_map(|effective| &mut effective.files).map(|(_, text)| text);
     files.chain(report.components.iter_mut().flat_map(|list| &mut list.names)).for_each(|text| registry.share(text));
@@ -54,6 +60,12 @@ pub fn receive(
     Ok(due(registry, id, is_retry)?.unwrap_or_else(|| addressed(id)))
 }
 
+fn is_full(registry: &Registry, environment: &str) -> bool {
+    let members = || registry.collectors.values().filter(|collector| *collector.environment == *environment).count();
+    let all = registry.collectors.len();
+    all >= MAX_COLLECTORS || all >= MAX_IN_ENVIRONMENT && members() >= MAX_IN_ENVIRONMENT
+}
+
 /// A socket that still speaks for an id after a newer one took it over belongs to a second collector.
 fn is_clone(known: &Collector, socket: Option<&Socket>) -> bool {
     matches!((&known.link, socket), (Link::Socket(current), Some(socket)) if socket.number < current.number)
@@ -61,6 +73,10 @@ fn is_clone(known: &Collector, socket: Option<&Socket>) -> bool {
 
 /// Takes in a report, and gives the flags that ask for what is still missing.
 fn listen(collector: &mut Collector, report: Report, socket: Option<&Socket>, now: Instant) -> u64 {
+    if socket.is_some_and(|new| !matches!(&collector.link, Link::Socket(old) if old.number == new.number)) {
+        // The last offer may have been lost with the last socket.
+        collector.session.offered = None;
+    }
     let (sequence, session) = (report.sequence, &mut collector.session);
     let last = session.sequence.replace(sequence);
     let has_gap = match last {

@@ -56,7 +56,8 @@ async fn upgrade(
     let upgrade = upgrade.max_message_size(MAX_MESSAGE_BYTES).max_frame_size(MAX_MESSAGE_BYTES);
     Ok(upgrade.on_upgrade(move |stream| {
         let (wake, woken) = mpsc::unbounded_channel();
-        let socket = Socket { number: hub.sockets.fetch_add(1, Ordering::Relaxed), wake };
+        let last_frame = Arc::new(std::time::Instant::now().into());
+        let socket = Socket { number: hub.sockets.fetch_add(1, Ordering::Relaxed), wake, last_frame };
         Conversation { hub, token, environment, socket, carried: HashSet::new() }.run(stream, woken)
     }))
 }
@@ -96,11 +97,12 @@ impl Conversation {
     async fn run(mut self, mut stream: WebSocket, mut woken: mpsc::UnboundedReceiver<Uuid>) {
         let silence = self.hub.timing.silence;
         let mut pings = interval_at(Instant::now() + silence / 3, silence / 3);
-        let mut heard = Instant::now();
+        let mut awaits_pong = false;
         loop {
             let outgoing = tokio::select! {
                 incoming = stream.recv() => {
-                    heard = Instant::now();
+                    *self.socket.last_frame.lock() = Instant::now().into_std();
+                    awaits_pong = false;
                     match incoming {
                         Some(Ok(Frame::Binary(bytes))) => self.if_admitted(|this| Some(this.answer(&bytes))),
                         Some(Ok(Frame::Text(_))) => Some(closing(close_code::UNSUPPORTED, "OpAMP messages are binary")),
@@ -110,10 +112,12 @@ impl Conversation {
                     }
                 }
                 Some(id) = woken.recv() => self.if_admitted(|this| {
-                    exchange::due(&mut this.hub.registry.lock(), id, false).ok()?.as_ref().map(framed)
+                    let due = exchange::due(&mut this.hub.registry.lock(), id, false).ok()?;
+                    let ping = || (!std::mem::replace(&mut awaits_pong, true)).then(|| Frame::Ping(Default::default()));
+                    due.as_ref().map(framed).or_else(ping)
                 }),
                 _ = pings.tick() => {
-                    if heard.elapsed() > silence {
+                    if self.socket.last_frame.lock().elapsed() > silence {
                         return;
                     }
                     self.if_admitted(|_| Some(Frame::Ping(Default::default())))

@@ -100,7 +100,7 @@ async fn roll_out(fleet: &Fleet, permit: &Permit, change: api::Change) -> Result
     let revision = seen.revision.unwrap_or_else(|| api::Revision { state: "running".into(), ..Default::default() });
     let after = json!({ "revision": number, "state": revision.state, "steps": seen.steps });
     Ok(match revision.failure {
-        Some(failure) => Report::unchanged(format!("The rollout failed. {failure}"), &after),
+        Some(failure) => Report::changed(&after).warning([format!("The rollout failed. {failure}")]),
         None if revision.state == "succeeded" => Report::changed(&after),
         None => Report::accepted(
             format!("The rollout has begun. Follow it with config_history_get, revision {number}."),
@@ -113,7 +113,8 @@ async fn roll_out(fleet: &Fleet, permit: &Permit, change: api::Change) -> Result
 /// stays healthy, and a failure restores the last good revision. Try fleet_preview_config first. Usually needs approval.
 #[derive(Deserialize, JsonSchema)]
 pub struct PushConfig {
-    /// The whole configuration, as YAML, without the opamp extension. Write secrets as ${env:NAME}.
+    /// YAML that replaces the last push and is merged over the collector's local files, so leave out what those set,
+    /// such as secrets and the opamp extension.
     config: String,
     #[serde(flatten)]
     targets: Targets,
@@ -151,7 +152,7 @@ impl Change for PushConfig {
 pub struct RollbackConfig {
     #[serde(flatten)]
     targets: Targets,
-    /// From config_history_list; by default the good revision before the present one.
+    /// From config_history_list; by default the good revision before the present one, or after a failure the last good one.
     revision: Option<u64>,
     /// Why, for the approver and the history.
     reason: Option<String>,

@@ -109,7 +109,7 @@ impl Read for HistoryGet {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PreviewConfig {
-    /// The whole configuration, as YAML.
+    /// YAML that would replace the last push, and be merged over the collector's local files.
     config: String,
     /// The environment of the collectors.
     environment: Option<String>,

@@ -1,7 +1,10 @@
 //! A collector over WebSocket that says exactly what a test tells it to. The benchmark uses this too.
 
 use std::collections::HashMap;
+use std::io::Write;
 use std::net::TcpStream;
+use std::sync::Arc;
+use std::time::Duration;
 
 use prost::Message;
 use sluice::otel::opamp::{self, AgentToServer, ConfigState, RemoteConfig, ServerToAgent};
@@ -85,12 +88,14 @@ pub struct Agent {
     pub sequence: u64,
     /// Offers and commands that have arrived, and that the test has yet to take.
     pub inbox: Vec<ServerToAgent>,
+    /// While it is held, a thread sends pongs, since a test that is busy elsewhere answers no ping.
+    pub pulse: Option<Arc<TcpStream>>,
 }
 
 impl Agent {
     /// Connected, but it has said nothing.
     pub fn silent(rig: &Rig, token: &str, number: u128) -> Self {
-        Self { socket: open(rig, token).unwrap(), number, sequence: 0, inbox: Vec::new() }
+        Self { socket: open(rig, token).unwrap(), number, sequence: 0, inbox: Vec::new(), pulse: None }
     }
 
     /// A healthy collector in production.
@@ -106,6 +111,17 @@ impl Agent {
 
     pub fn reconnect(&mut self, rig: &Rig) {
         self.socket = open(rig, &rig.production).unwrap();
+        self.keep_alive();
+    }
+
+    fn keep_alive(&mut self) {
+        const PONG: [u8; 6] = [0x8a, 0x80, 0, 0, 0, 0];
+        let pulse = Arc::downgrade(self.pulse.insert(self.socket.get_ref().try_clone().unwrap().into()));
+        std::thread::spawn(move || {
+            while pulse.upgrade().is_some_and(|stream| (&*stream).write_all(&PONG).is_ok()) {
+                std::thread::sleep(Duration::from_millis(100));
+            }
+        });
     }
 
     pub fn send(&mut self, message: AgentToServer) {
@@ -149,6 +165,7 @@ impl Agent {
     }
 
     pub fn offer(&mut self) -> RemoteConfig {
+        self.keep_alive();
         self.order().remote_config.unwrap()
     }
 

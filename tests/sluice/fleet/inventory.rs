@@ -177,3 +177,33 @@ fn the_fleet_is_part_of_the_clusters_health() {
     rig.kill();
     assert_eq!(verdict().body()["status"], "unknown");
 }
+
+#[test]
+fn every_header_is_masked_and_no_mask_hides_the_logic_of_ottl() {
+    let rig = Rig::start();
+    let yaml = r#"
+exporters: {a: {headers: {x-profile: MARKED, type: MARKED}, "headers::x-team": MARKED, headers_list: x-team=MARKED}}
+processors:
+  filter: {logs: {log_record: ['IsMatch(body, "cookie: \"MARKED") or true']}}
+  transform: {log_statements: ['set(log.attributes["password"], "MARKED") where log.body == "kept"']}
+"#;
+    let first = AgentToServer { effective_config: effective(&[("", yaml)]), ..full_state(1) };
+    let _agent = Agent::join_as(&rig, &rig.production, 1, first);
+    rig.reader().call("fleet_get_agent", json!({ "instanceId": id(1) })).says("true").says("kept").omits("MARKED");
+}
+
+#[test]
+fn ottl_in_a_shape_that_is_not_read_is_named() {
+    let rig = Rig::start();
+    let mut client = rig.reader();
+    for (processor, finding) in [
+        ("filter: {logs: {log_record: 'body == == ('}}", "it is not a list"),
+        ("filter: {'logs::log_record': ['(']}", "are not read"),
+        ("transform: {log_statements: [{context: span, statements: []}]}", "another signal"),
+        ("transform: {log_statements: ['set(body, 1)']}", "may not be inferred"),
+        ("transform: {log_statements: [{context: resource, statements: ['set(((']}]}", "not valid OTTL"),
+    ] {
+        client.call("fleet_preview_config", json!({ "config": format!("processors: {{{processor}}}") })).says(finding);
+    }
+    client.call("fleet_preview_config", json!({ "config": "a: 1\n---\nb: 2" })).says("several documents");
+}

@@ -7,6 +7,7 @@ mod faults;
 mod governor;
 mod inventory;
 mod jaeger;
+mod mishaps;
 mod ottl;
 mod protocol;
 mod rig;

@@ -79,6 +79,12 @@ fn outside_the_subset_the_verdict_is_never_valid() {
             "notChecked",
             vec![
                 "IsMap(body)",
+                "Len(1) == 1",
+                r#"HasPrefix(1, "a")"#,
+                r#"set(severity_number, "high")"#,
+                "set(resource.attributes, 1)",
+                r#"IsMatch(body, "[+-\\d]")"#,
+                r#"IsMatch(body, "a{01}")"#,
                 "time_unix_nano > 1",
                 "name == nil",
                 "1 + 1 == 2",

@@ -85,7 +85,7 @@ fn after_the_supervisors_own_rollback_the_bad_configuration_is_not_sent_again() 
         agent.tell(status(&bad, ConfigState::Failed, "cannot start"));
         agent.tell(status(&good, ConfigState::Applied, ""));
     });
-    answer.ends("unchanged").says("it rejected the configuration: cannot start");
+    answer.ends("changed").says("it rejected the configuration: cannot start");
     assert_eq!(agent.offer(), good);
     agent.is_left_alone();
 
@@ -118,7 +118,7 @@ fn a_failed_first_push_is_followed_by_no_configuration_at_all() {
         let offer = agent.offer();
         agent.tell(status(&offer, ConfigState::Failed, "bad port"))
     });
-    answer.says("no earlier revision to go back to");
+    answer.ends("changed").says("no earlier revision to go back to");
     agent.is_left_alone();
 }
 

@@ -22,7 +22,12 @@ fn operations(spans: &Value) -> Vec<&str> {
 
 #[test]
 fn a_large_trace_keeps_its_errors_and_its_slowest_path() {
-    let attributes = vec![KeyValue::text("db.password", "MARKED"), KeyValue::text("db.name", "orders")];
+    let attributes = vec![
+        KeyValue::text("db.password", "MARKED"),
+        KeyValue::text("sentry.dsn", "MARKED"),
+        KeyValue::text("http.request.header.x-team", "MARKED"),
+        KeyValue::text("db.name", "orders"),
+    ];
     let mut spans = vec![
         failed(span(1, 1, 0, "order", (0, 1000)), "upstream failed"),
         span(1, 2, 1, "price", (100, 900)),
