@@ -226,3 +226,17 @@ fn a_search_of_a_long_trail_stops_early_and_its_cursor_goes_on() {
     let rest = server.call("audit_query", json!({ "tool": "stop_job", "cursor": first.json["nextCursor"] }));
     assert_eq!((first.items().len(), rest.items().len(), &rest.json["truncated"]), (1, 1, &json!(false)));
 }
+
+#[test]
+fn state_of_the_first_format_opens_whole() {
+    let deployment = Deployment::new(json!({}));
+    std::fs::create_dir(deployment.home().join("state")).unwrap();
+    database(&deployment).execute_batch(include_str!("state_v1.sql")).unwrap();
+    assert_eq!(
+        trail(&deployment).iter().map(summary).collect::<Vec<_>>(),
+        ["list_jobs allowed ok", "stop_job allowed pending_approval"]
+    );
+    deployment.run(&["audit"]).says("bookshop/europe").omits("unreadable");
+    deployment.run(&["audit", "verify"]).exits(0).says("over 2 records");
+    assert_eq!(deployment.run(&["approvals", "--all", "--json"]).json()[0]["preview"]["before"]["status"], "Running");
+}
