@@ -49,6 +49,15 @@ impl Bound {
         self.fit_json(Json::of(value))
     }
 
+    /// The same for JSON text, which is not parsed if it needs no change.
+    pub fn fit_text(&self, json: String) -> String {
+        if self.redaction.is_empty() && json.len() <= self.max_bytes {
+            json
+        } else {
+            self.fit_json(Json::from_text(json)).into_string()
+        }
+    }
+
     pub fn fit_json(&self, json: Json) -> Json {
         let json = self.redaction.apply(json);
         if json.as_str().len() <= self.max_bytes {

@@ -60,19 +60,8 @@ impl Json {
         self.decode::<Fields>().map(|fields| fields.0)
     }
 
-    /// For a person: a line for each value, indented.
     pub fn indented(&self) -> String {
-        let (mut text, mut depth, mut previous) = (String::new(), 0_usize, "");
-        for token in Tokens(self.as_str()) {
-            let (opened, closes) = (matches!(previous, "{" | "["), matches!(token, "}" | "]"));
-            depth = (depth + usize::from(opened)).saturating_sub(usize::from(closes));
-            if opened != closes || previous == "," {
-                text.extend(std::iter::once("\n").chain(std::iter::repeat_n("  ", depth)));
-            }
-            text.extend([&*super::text::printable(token), if token == ":" { " " } else { "" }]);
-            previous = token;
-        }
-        text
+        indent(self.as_str())
     }
 
     /// An object with one more property at its end. Any other value stays as it is.
@@ -102,6 +91,21 @@ impl fmt::Display for Json {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(self.as_str())
     }
+}
+
+/// For a person: a line for each value, indented.
+pub fn indent(json: &str) -> String {
+    let (mut text, mut depth, mut previous) = (String::new(), 0_usize, "");
+    for token in Tokens(json) {
+        let (opened, closes) = (matches!(previous, "{" | "["), matches!(token, "}" | "]"));
+        depth = (depth + usize::from(opened)).saturating_sub(usize::from(closes));
+        if opened != closes || previous == "," {
+            text.extend(std::iter::once("\n").chain(std::iter::repeat_n("  ", depth)));
+        }
+        text.extend([&*super::text::printable(token), if token == ":" { " " } else { "" }]);
+        previous = token;
+    }
+    text
 }
 
 /// The strings, scalars and punctuation of valid JSON.

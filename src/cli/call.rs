@@ -7,9 +7,9 @@ use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
 use super::options::Callers;
-use super::output::{print_json, say};
+use super::output::say;
 use super::{Error, Exit, Options, block_on};
-use crate::base::{listener, names, text};
+use crate::base::{json, listener, names, text};
 use crate::policy::Caller;
 use crate::tools::{self, Progress, Reply, Request, Tool};
 
@@ -92,11 +92,7 @@ pub fn run(arguments: Arguments, options: &Options) -> Result<Exit, Error> {
         Reply::NotOffered(failure) => return Err(failure.into()),
         Reply::Cancelled => return Err(Error::message("interrupted; nothing was changed")),
     };
-    if options.json {
-        print_json(&answer)?
-    } else {
-        say!("{}", answer.indented())?
-    }
+    say!("{}", if options.json { text::printable(&answer) } else { json::indent(&answer).into() })?;
     Ok(exit)
 }
 

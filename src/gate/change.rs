@@ -106,7 +106,7 @@ impl Passage<'_> {
         self.amend(|record| {
             let named = if decision.is_ok() { usize::MAX } else { MAX_TARGETS_OF_A_DENIAL };
             record.tool = operation.to_owned();
-            record.scope = claim.scope().map(recordable_scope);
+            record.scope = Some(recordable_scope(claim.reach()));
             record.targets = claim.targets().iter().take(named).map(|target| recordable(target)).collect();
             record.target_count = Some(claim.count()).filter(|count| *count != record.targets.len() as u64);
         });

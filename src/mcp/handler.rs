@@ -73,10 +73,8 @@ impl ServerHandler for Handler {
             cancellation: &context.ct,
         });
         match reply.await {
-            Reply::Answer(answer) => Ok(CallToolResult::success(vec![ContentBlock::text(answer.into_string())]).into()),
-            Reply::Failed { answer, .. } => {
-                Ok(CallToolResult::error(vec![ContentBlock::text(answer.into_string())]).into())
-            }
+            Reply::Answer(answer) => Ok(CallToolResult::success(vec![ContentBlock::text(answer)]).into()),
+            Reply::Failed { answer, .. } => Ok(CallToolResult::error(vec![ContentBlock::text(answer)]).into()),
             Reply::NotOffered(failure) => Err(invalid(failure)),
             Reply::Cancelled => {
                 Err(ErrorData::internal_error("The call was cancelled, and nothing was changed.", None))

@@ -51,13 +51,15 @@ fn salvage_id(line: &[u8]) -> Option<RequestId> {
 }
 
 pub(super) fn encode(message: &ServerJsonRpcMessage) -> serde_json::Result<Vec<u8>> {
-    let line = serde_json::to_vec(message)?;
+    let mut answer = None;
     if let ServerJsonRpcMessage::Response(response) = message
         && let ServerResult::CallToolResult(result) = &response.result
-        && let Some(block) = result.content.first().and_then(|block| block.as_text())
     {
-        return Ok(splice(&line, &block.text).unwrap_or(line));
+        answer = result.content.first().and_then(|block| block.as_text()).map(|block| block.text.as_str());
     }
+    let mut line = Vec::with_capacity(256 + answer.map_or(0, str::len) * 5 / 2);
+    serde_json::to_writer(&mut line, message)?;
+    answer.into_iter().for_each(|answer| splice(&mut line, answer));
     Ok(line)
 }
 
@@ -76,10 +78,15 @@ pub(super) fn with_structured_content(encoded: &[u8]) -> Option<Vec<u8>> {
         text: String,
     }
     let Response { result: ToolResult { content: [block] } } = serde_json::from_slice(encoded).ok()?;
-    splice(encoded, &block.text)
+    let mut response = encoded.to_vec();
+    splice(&mut response, &block.text);
+    Some(response)
 }
 
 /// Adds the answer, digit for digit, to a response, whose last field is its result.
-fn splice(response: &[u8], answer: &str) -> Option<Vec<u8>> {
-    Some([response.strip_suffix(b"}}")?, br#","structuredContent":"#, answer.as_bytes(), b"}}"].concat())
+fn splice(response: &mut Vec<u8>, answer: &str) {
+    if response.ends_with(b"}}") {
+        response.truncate(response.len() - 2);
+        [r#","structuredContent":"#, answer, "}}"].iter().for_each(|part| response.extend_from_slice(part.as_bytes()));
+    }
 }

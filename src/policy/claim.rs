@@ -19,12 +19,9 @@ pub enum Claim {
         scope: Scope,
         count: u64,
     },
-    /// The targets are not known until the backend has been read. Any grant of the operation in this store
+    /// The targets are not known until the backend has been read. Any grant of the operation in this scope
     /// allows that read, and the plan must then restate the claim.
-    Unresolved {
-        #[serde(rename = "eventStore")]
-        store: String,
-    },
+    Unresolved(Scope),
 }
 
 impl Claim {
@@ -38,6 +35,13 @@ impl Claim {
         Self::Targets { scope, targets: targets.into_iter().filter(|target| seen.insert(target.clone())).collect() }
     }
 
+    /// Where it acts, whether or not its targets are known.
+    pub fn reach(&self) -> &Scope {
+        let (Self::Targets { scope, .. } | Self::Group { scope, .. } | Self::Unresolved(scope)) = self;
+        scope
+    }
+
+    /// `None` until it is resolved.
     pub fn scope(&self) -> Option<&Scope> {
         match self {
             Self::Targets { scope, .. } | Self::Group { scope, .. } => Some(scope),

@@ -49,10 +49,7 @@ impl Policy {
         let principal = self.standing_to_change(caller, now)?;
 
         let for_operation = |grant: &&Grant| grant.operations.iter().any(|granted| granted == operation);
-        let in_scope = |grant: &&Grant| match claim {
-            Claim::Targets { scope, .. } | Claim::Group { scope, .. } => covers(&grant.reach, scope),
-            Claim::Unresolved { store } => matches(&grant.reach.event_store, store),
-        };
+        let in_scope = |grant: &&Grant| covers(&grant.reach, claim.reach());
         let is_live = |grant: &&Grant| grant.reach.is_live(now);
         let granted = || self.grants_of(principal).filter(for_operation);
 

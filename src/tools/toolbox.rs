@@ -12,7 +12,7 @@ use super::schema::DRY_RUN;
 use super::tool::Kind;
 use super::{Backends, Call, ProgressSink, Tool, Toolset, arguments, catalogue};
 use crate::base::bound::Bound;
-use crate::base::{Code, Failure, Json, Result, Scope, names};
+use crate::base::{Code, Failure, Result, Scope, names};
 use crate::gate::{ApprovalRule, Gate, Mode};
 use crate::policy::{Caller, Claim};
 use crate::settings::{Capability, Profile};
@@ -37,9 +37,10 @@ pub struct Request<'a> {
     pub cancellation: &'a CancellationToken,
 }
 
+/// An answer is one compact JSON object.
 pub enum Reply {
-    Answer(Json),
-    Failed { code: Code, answer: Json },
+    Answer(String),
+    Failed { code: Code, answer: String },
     NotOffered(Failure),
     Cancelled,
 }
@@ -101,11 +102,11 @@ impl Toolbox {
         let Some(result) = result.transpose() else { return Reply::Cancelled };
         passage.leave(result.as_ref().err()).await;
         match result {
-            Ok(answer) => Reply::Answer(bound.fit_json(answer)),
+            Ok(answer) => Reply::Answer(bound.fit_text(answer)),
             Err(failure) => {
                 // An error is in Sluice's own words, which `Redact` must not take from the caller.
                 let unredacted = Bound::new(bound.max_bytes(), Default::default());
-                Reply::Failed { code: failure.code(), answer: unredacted.fit_json(failure.answer(name)) }
+                Reply::Failed { code: failure.code(), answer: unredacted.fit_text(failure.answer(name).into_string()) }
             }
         }
     }
@@ -173,7 +174,7 @@ async fn run(
     given: Map<String, Value>,
     call: &Call<'_>,
     cancellation: &CancellationToken,
-) -> Result<Option<Json>> {
+) -> Result<Option<String>> {
     let arguments = arguments::normalize(given, tool.input_schema());
     let carried_out = match tool.kind {
         Kind::Read(bind) => {
@@ -191,6 +192,6 @@ async fn run(
     };
     Ok(carried_out.map(|answer| {
         call.passage.conclude(answer.outcome.into());
-        super::read::mark_as_data(Json::of(&answer))
+        super::read::written(&answer, true)
     }))
 }

@@ -30,7 +30,7 @@ impl Targets {
     fn claim(&self) -> Result<Claim> {
         match (&self.instance_ids, &self.selector) {
             (Some(ids), None) => Ok(Claim::many(Scope::new(STORE, &self.environment), ids.clone())),
-            (None, Some(labels)) if !labels.is_empty() => Ok(Claim::Unresolved { store: STORE.into() }),
+            (None, Some(labels)) if !labels.is_empty() => Ok(Claim::Unresolved(Scope::new(STORE, &self.environment))),
             _ => Err(Failure::invalid_argument("Give either instanceIds or a selector with at least one label.")),
         }
     }

@@ -164,6 +164,13 @@ fn a_group_needs_a_grant_for_every_target_and_room_for_its_count() {
 }
 
 #[test]
+fn a_selector_is_resolved_only_where_there_is_a_grant() {
+    let policy = policy_of(&[("x", "1", None)]);
+    let decisions = ["x", "y"].map(|namespace| decide(&policy, Claim::Unresolved(Scope::new("a", namespace))));
+    assert_eq!(decisions, [Ok(None), Err(Code::NotAuthorized)]);
+}
+
+#[test]
 fn a_wider_or_differently_spelt_call_does_not_dodge_approval() {
     let policy = policy_of(&[("*", "*", None), ("x", "ab", Some(Approval::Required))]);
     for claim in [
