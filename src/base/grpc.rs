@@ -5,12 +5,15 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::{Buf, BufMut, Bytes};
 use hyper_util::rt::TokioIo;
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
+use tonic::Status;
+use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 use tonic::transport::{Channel, Endpoint};
 
 use super::{Code, Failure, Result, text};
@@ -66,7 +69,7 @@ impl Address {
 }
 
 /// What a failed read from `backend` means. `denied` is the code for a refusal of our credentials.
-pub fn read_failure(backend: &str, denied: Code, status: &tonic::Status) -> Failure {
+pub fn read_failure(backend: &str, denied: Code, status: &Status) -> Failure {
     use tonic::Code::*;
     let cause = status.source().map_or_else(|| status.message().to_owned(), root_cause);
     let cause = text::clip(cause.lines().next().unwrap_or_default(), 300);
@@ -89,4 +92,42 @@ pub fn read_failure(backend: &str, denied: Code, status: &tonic::Status) -> Fail
 /// The innermost error, which is the one that says what happened.
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+/// Passes messages as bytes, so that they can be looked at before they are decoded, and a call path is compiled once.
+#[derive(Clone, Copy)]
+pub struct Verbatim;
+
+impl Codec for Verbatim {
+    type Encode = Bytes;
+    type Decode = Bytes;
+    type Encoder = Self;
+    type Decoder = Self;
+
+    fn encoder(&mut self) -> Self {
+        Self
+    }
+
+    fn decoder(&mut self) -> Self {
+        Self
+    }
+}
+
+impl Encoder for Verbatim {
+    type Item = Bytes;
+    type Error = Status;
+
+    fn encode(&mut self, message: Bytes, buffer: &mut EncodeBuf<'_>) -> Result<(), Status> {
+        buffer.put(message);
+        Ok(())
+    }
+}
+
+impl Decoder for Verbatim {
+    type Item = Bytes;
+    type Error = Status;
+
+    fn decode(&mut self, buffer: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
+        Ok(Some(buffer.copy_to_bytes(buffer.remaining())))
+    }
 }

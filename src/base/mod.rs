@@ -3,6 +3,7 @@
 pub mod bound;
 pub mod clock;
 pub mod doctor;
+pub mod entries;
 pub mod failure;
 pub mod grpc;
 pub mod json;

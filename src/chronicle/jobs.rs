@@ -7,11 +7,11 @@ use strum::{Display, EnumString, FromRepr, VariantNames};
 use uuid::Uuid;
 
 use super::convert::{decoded, guid, masked, time};
-use super::wire::entries::{self, EVERY_LEVEL, MOST_ENTRIES};
 use super::wire::{self, rpc};
 use super::{Chronicle, Exception, Namespace};
 use crate::base::Result;
 use crate::base::clock::Timestamp;
+use crate::base::entries::{self, EVERY_LEVEL, MOST_ENTRIES};
 use crate::gate::Target;
 
 const RETRY: &str = "RetryFailedPartition";

@@ -40,7 +40,7 @@ impl Fleet {
         get_collector(CollectorRequest) -> CollectorDetail;
         summarize(SummaryRequest) -> Summary;
         list_packages(PackagesRequest) -> Packages;
-        find_drift(Selection) -> Drift;
+        find_drift(DriftRequest) -> Drift;
         list_revisions(RevisionsRequest) -> Revisions;
         get_revision(RevisionRequest) -> RevisionDetail;
         preview(Change) -> ChangePreview;

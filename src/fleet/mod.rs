@@ -18,3 +18,5 @@ pub use terms::{Signal, Status, Trouble};
 
 /// What grants call the fleet, in place of an event store.
 pub const STORE: &str = "fleet";
+/// On one page of drift, where each costs a diff.
+pub const MAX_TEMPLATES: usize = 30;

@@ -10,6 +10,8 @@ use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use http::{StatusCode, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
+use hyper::body::SizeHint;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::Hub;
 use super::tokens::Role;
@@ -17,7 +19,11 @@ use super::tokens::Role;
 /// After inflating.
 pub const MAX_MESSAGE_BYTES: usize = 4 * 1024 * 1024;
 pub const RETRY_AFTER: Duration = Duration::from_secs(30);
-const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+pub const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+const BODIES_AT_ONCE: usize = 16;
+/// A body this short costs no more than its connection does, so heartbeats never wait behind large ones.
+const SHORT_BODY_BYTES: u64 = 16 * 1024;
+const TURN_TIMEOUT: Duration = Duration::from_secs(2);
 const PROTOBUF: &str = "application/x-protobuf";
 
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +31,8 @@ pub enum Refusal {
     Unauthenticated,
     NotProtobuf,
     TooLarge,
+    /// With the limit.
+    TooManyEntries(usize),
     Malformed,
     Busy,
 }
@@ -42,11 +50,34 @@ impl IntoResponse for Refusal {
             Self::TooLarge => {
                 (StatusCode::PAYLOAD_TOO_LARGE, format!("the limit is {MAX_MESSAGE_BYTES} bytes")).into_response()
             }
+            Self::TooManyEntries(most) => (StatusCode::PAYLOAD_TOO_LARGE, too_many_entries(most)).into_response(),
             Self::Malformed => (StatusCode::BAD_REQUEST, "the request is incomplete or malformed").into_response(),
             Self::Busy => {
                 (StatusCode::SERVICE_UNAVAILABLE, [(header::RETRY_AFTER, RETRY_AFTER.as_secs())]).into_response()
             }
         }
+    }
+}
+
+pub fn too_many_entries(most: usize) -> String {
+    format!("the limit is {most} list entries in one message")
+}
+
+/// Bounds how many bodies are in memory at once.
+pub struct Turns(Semaphore);
+
+impl Turns {
+    pub fn new() -> Self {
+        Self(Semaphore::new(BODIES_AT_ONCE))
+    }
+
+    /// Hold it until the body is dropped.
+    pub async fn wait(&self, body: SizeHint) -> Result<Option<SemaphorePermit<'_>>, Refusal> {
+        if body.upper().is_some_and(|bytes| bytes <= SHORT_BODY_BYTES) {
+            return Ok(None);
+        }
+        let turn = tokio::time::timeout(TURN_TIMEOUT, self.0.acquire()).await;
+        turn.ok().and_then(Result::ok).map(Some).ok_or(Refusal::Busy)
     }
 }
 

@@ -19,6 +19,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
+use door::Turns;
 use parking_lot::Mutex;
 use registry::Registry;
 pub use rollout::Timing;
@@ -36,6 +37,9 @@ const TIDY_EVERY: Duration = Duration::from_secs(2);
 pub struct Hub {
     registry: Mutex<Registry>,
     telemetry: Telemetry,
+    /// Apart, so that a flood of telemetry holds up no rollout.
+    report_turns: Turns,
+    export_turns: Turns,
     pub tokens: Tokens,
     timing: Timing,
     /// How many WebSockets have been opened.
@@ -53,7 +57,8 @@ impl Hub {
         claim.try_lock().map_err(|_| Failure::refused("Another hub is running on this folder."))?;
         let registry = Mutex::new(Registry::load(Store::open(folder)?, timing)?);
         let (telemetry, sockets) = (Telemetry::new(), AtomicU64::new(0));
-        Ok(Arc::new(Self { registry, telemetry, tokens, timing, sockets, _claim: claim }))
+        let (report_turns, export_turns) = (Turns::new(), Turns::new());
+        Ok(Arc::new(Self { registry, telemetry, report_turns, export_turns, tokens, timing, sockets, _claim: claim }))
     }
 
     /// Runs until it is dropped.

@@ -11,6 +11,8 @@ use crate::otel::{names_headers, names_secret};
 
 const MAX_LINE_BYTES: usize = 600;
 const MAX_LABEL_BYTES: usize = 200;
+const MAX_PATH_BYTES: usize = 300;
+const COLLECTORS_MASK: &str = "[REDACTED]";
 
 /// An error or a finding, masked and of a bounded length.
 pub fn line(text: &str) -> String {
@@ -27,12 +29,41 @@ pub fn mask_tree(value: &mut Value) -> bool {
     mask_under("", value, false)
 }
 
-/// Whether a configuration has our mask, or the collector's, where a secret belongs. Unquoted, either is a list.
-pub fn holds_mask(config: &Value) -> bool {
-    let json = config.to_string();
-    [MASK, &MASK.replace('[', "[\"").replace(']', "\"]"), r#":"[REDACTED]""#, r#"["REDACTED"]"#, r#"["[REDACTED]""#]
-        .iter()
-        .any(|mask| json.contains(mask))
+/// The paths at which a configuration has our mask, or the collector's, in place of a secret.
+pub fn masked_paths(config: &Value) -> Vec<String> {
+    let mut found = Vec::new();
+    find_masks(config, &mut String::new(), &mut found);
+    found
+}
+
+fn find_masks(value: &Value, path: &mut String, found: &mut Vec<String>) {
+    let mut descend = |step: &str, item| {
+        let parent = path.len();
+        path.push_str(step);
+        // A key can hold a mask too.
+        if step.contains(MASK) || is_mask(item) {
+            found.push(text::clip(path.trim_start_matches('.'), MAX_PATH_BYTES).into_owned());
+        } else {
+            find_masks(item, path, found);
+        }
+        path.truncate(parent);
+    };
+    match value {
+        Value::Object(entries) => entries.iter().for_each(|(key, item)| descend(&format!(".{key}"), item)),
+        Value::Array(items) => items.iter().enumerate().for_each(|(index, item)| descend(&format!("[{index}]"), item)),
+        _ => {}
+    }
+}
+
+fn is_mask(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.contains(MASK) || text == COLLECTORS_MASK,
+        // Unquoted, a mask is a list of one word.
+        Value::Array(items) => {
+            matches!(items.as_slice(), [Value::String(word)] if [MASK, COLLECTORS_MASK].contains(&&*format!("[{word}]")))
+        }
+        _ => false,
+    }
 }
 
 fn mask_under(name: &str, value: &mut Value, is_secret: bool) -> bool {

@@ -53,8 +53,8 @@ pub fn compare_all(rig: &Rig, agents: &mut [Agent]) {
     beside!("fleet_health_summary", json!({}), summarize(SummaryRequest::default()));
     beside!("fleet_list_agents", json!({}), list_collectors(CollectorsRequest { limit: 51, ..Default::default() }));
     beside!("fleet_get_agent", json!({ "instanceId": id(2) }), get_collector(CollectorRequest { id: id(2) }));
-    beside!("fleet_list_packages", json!({}), list_packages(PackagesRequest::default()));
-    beside!("templates_drift", json!({}), find_drift(Selection::default()));
+    beside!("fleet_list_packages", json!({}), list_packages(PackagesRequest { limit: 51, ..Default::default() }));
+    beside!("templates_drift", json!({}), find_drift(DriftRequest { limit: 31, ..Default::default() }));
     beside!("config_history_list", json!({}), list_revisions(RevisionsRequest { limit: 51, ..Default::default() }));
     beside!("config_history_get", json!({ "revision": 1 }), get_revision(RevisionRequest { revision: 1 }));
     beside!("fleet_preview_config", push.clone(), preview(change(Action::Push(config("9s")))));

@@ -2,19 +2,17 @@
 
 use std::time::Duration;
 
-use bytes::{Buf, BufMut, Bytes};
+use bytes::Bytes;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::uri::PathAndQuery;
 use http::{HeaderValue, StatusCode, Uri};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::client::conn::http2::{Builder, SendRequest};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use tonic::Status;
 use tonic::body::Body;
-use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 
 use super::{Fault, Host, Obstacle, Protection};
-use crate::base::grpc::{Stream, root_cause};
+use crate::base::grpc::{Stream, Verbatim, root_cause};
 
 const MAX_FORM_REPLY_BYTES: usize = 64 * 1024;
 
@@ -72,43 +70,5 @@ impl Http {
         let (head, body) = response.into_parts();
         let body = Limited::new(body, MAX_FORM_REPLY_BYTES).collect().await.map_err(|_| Fault::Garbled)?;
         Ok((head.status, body.to_bytes()))
-    }
-}
-
-/// Passes messages as bytes, so that the call path is compiled once, not once for each pair of message types.
-#[derive(Clone, Copy)]
-struct Verbatim;
-
-impl Codec for Verbatim {
-    type Encode = Bytes;
-    type Decode = Bytes;
-    type Encoder = Self;
-    type Decoder = Self;
-
-    fn encoder(&mut self) -> Self {
-        Self
-    }
-
-    fn decoder(&mut self) -> Self {
-        Self
-    }
-}
-
-impl Encoder for Verbatim {
-    type Item = Bytes;
-    type Error = Status;
-
-    fn encode(&mut self, message: Bytes, buffer: &mut EncodeBuf<'_>) -> Result<(), Status> {
-        buffer.put(message);
-        Ok(())
-    }
-}
-
-impl Decoder for Verbatim {
-    type Item = Bytes;
-    type Error = Status;
-
-    fn decode(&mut self, buffer: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
-        Ok(Some(buffer.copy_to_bytes(buffer.remaining())))
     }
 }

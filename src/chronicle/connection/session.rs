@@ -7,9 +7,9 @@ use prost::Message;
 use tokio::time::timeout;
 
 use super::{Connection, Fault, Generation, Host, Http, Link, Protection, ServerVersion};
+use crate::base::entries::{self, MOST_ENTRIES};
 use crate::base::{Failure, Result};
 use crate::chronicle::wire::Verdict;
-use crate::chronicle::wire::entries::{self, MOST_ENTRIES};
 use crate::chronicle::wire::rpc::Rpc;
 
 /// Raising `MaxReplyBytes` raises the number of entries too, by one for so many bytes.

@@ -1,7 +1,6 @@
 //! Chronicle's messages and RPCs as they travel, for the client and for the simulated server alike.
 
 mod encodings;
-pub mod entries;
 pub mod rpc;
 
 pub use encodings::{Encoded, EncodedList, Identified, List, NO_POSITION, Query, position};

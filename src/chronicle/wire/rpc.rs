@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use super::*;
+use crate::base::entries;
 
 /// What every path starts with.
 pub const PREFIX: &str = "/Cratis.Chronicle.Contracts.";

@@ -1,42 +1,41 @@
 //! Which distinct configurations are in use, and how they differ.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use super::selection::select;
 use super::summary::EXAMPLES;
 use crate::base::{Result, text};
-use crate::fleet::api;
+use crate::fleet::{MAX_TEMPLATES, api};
 use crate::hub::registry::Registry;
 use crate::hub::report::Effective;
 use crate::hub::rollout::Progress;
 use crate::hub::{Hub, config};
 
-const MAX_TEMPLATES: usize = 30;
 const MAX_DIFF_BYTES: usize = 3000;
 
-pub fn find(hub: &Hub, selection: &api::Selection) -> Result<api::Drift> {
-    let (mut drift, templates) = group(&hub.registry.lock(), selection)?;
-    let mut usual = HashMap::new();
-    for (mut template, effective) in templates {
-        let text = effective.tree().as_ref().map(config::render).unwrap_or_default();
-        match usual.get(&template.environment) {
-            Some::<&String>(usual) => {
-                template.diff = Some(text::clip(&config::diff(usual, &text), MAX_DIFF_BYTES).into())
-            }
-            None => {
-                template.most_common = true;
-                usual.insert(template.environment.clone(), text);
-            }
+/// A template, with the configurations of one of its members and of its environment's most common template.
+struct Compared {
+    template: api::Template,
+    own: Effective,
+    usual: Effective,
+}
+
+pub fn find(hub: &Hub, request: &api::DriftRequest) -> Result<api::Drift> {
+    let (mut drift, page) = group(&hub.registry.lock(), request)?;
+    let render = |effective: &Effective| effective.tree().as_ref().map(config::render).unwrap_or_default();
+    let mut usual_texts = HashMap::new();
+    for Compared { mut template, own, usual } in page {
+        if !template.most_common {
+            let usual = usual_texts.entry(template.environment.clone()).or_insert_with(|| render(&usual));
+            template.diff = Some(text::clip(&config::diff(usual, &render(&own)), MAX_DIFF_BYTES).into());
         }
         drift.items.push(template);
     }
-    drift.items.sort_by(|one, other| one.environment.cmp(&other.environment));
     Ok(drift)
 }
 
-/// The most common templates first, each with one of its members' configurations.
-fn group(registry: &Registry, selection: &api::Selection) -> Result<(api::Drift, Vec<(api::Template, Effective)>)> {
+fn group(registry: &Registry, request: &api::DriftRequest) -> Result<(api::Drift, Vec<Compared>)> {
+    let selection = &request.selection.clone().unwrap_or_default();
     let moment = registry.moment();
     let mut drift = api::Drift::default();
     let mut groups = BTreeMap::<_, (&Effective, Vec<_>)>::new();
@@ -59,17 +58,32 @@ fn group(registry: &Registry, selection: &api::Selection) -> Result<(api::Drift,
         }
     }
     drift.total_count = groups.len() as u32;
-    let mut groups: Vec<_> = groups.into_iter().collect();
-    groups.sort_by_key(|(_, (_, members))| Reverse(members.len()));
-    let templates = groups.into_iter().take(MAX_TEMPLATES).map(|((environment, fingerprint), (effective, members))| {
+    let mut usual = HashMap::new();
+    for ((environment, fingerprint), (effective, members)) in &groups {
+        let candidate = (members.len(), *fingerprint, *effective);
+        let leader = usual.entry(*environment).or_insert(candidate);
+        if candidate.0 > leader.0 {
+            *leader = candidate;
+        }
+    }
+    // Not in the order of their counts, which change between one page and the next.
+    let ordered = groups.iter().filter_map(|((environment, fingerprint), (own, members))| {
+        let (_, most_common, usual) = usual.get(environment)?;
+        Some(((&***environment, fingerprint != most_common, *fingerprint), (*own, *usual, members)))
+    });
+    let after = request.after.as_ref().map(|last| (&*last.environment, !last.most_common, &last.fingerprint));
+    let rest: BTreeMap<_, _> = ordered.filter(|(key, _)| Some(*key) > after).collect();
+    let page = rest.into_iter().take((MAX_TEMPLATES + 1).min(request.limit as usize));
+    let page = page.map(|((environment, differs, fingerprint), (own, usual, members))| {
         let template = api::Template {
-            environment: environment.to_string(),
+            environment: environment.into(),
             fingerprint: fingerprint.clone(),
             count: members.len() as u32,
             examples: members.iter().take(EXAMPLES).map(|collector| collector.member()).collect(),
-            ..Default::default()
+            most_common: !differs,
+            diff: None,
         };
-        (template, effective.clone())
+        Compared { template, own: own.clone(), usual: usual.clone() }
     });
-    Ok((drift, templates.collect()))
+    Ok((drift, page.collect()))
 }

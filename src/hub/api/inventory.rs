@@ -16,7 +16,6 @@ use crate::hub::registry::Registry;
 use crate::hub::rollout::Progress;
 use crate::otel::opamp::ConfigState;
 
-const MAX_PACKAGES: usize = 200;
 const MAX_VERSION_CHANGES: usize = 20;
 
 pub fn collectors(registry: &Registry, request: &api::CollectorsRequest) -> Result<api::Collectors> {
@@ -92,7 +91,18 @@ pub fn packages(registry: &Registry, request: &api::PackagesRequest) -> Result<a
         }
     }
     let total_count = groups.len() as u32;
-    let items = groups.into_iter().take(MAX_PACKAGES);
+    let after = request.after.as_ref().map(|it| {
+        (
+            &*it.name,
+            it.version.as_deref(),
+            it.os.as_deref(),
+            it.architecture.as_deref(),
+            &*it.state,
+            it.error.as_deref(),
+        )
+    });
+    let items =
+        groups.into_iter().skip_while(|(key, _)| Some(*key) <= after).take(MAX_ITEMS.min(request.limit) as usize);
     let items = items.map(|((name, version, os, architecture, state, error), collectors)| api::Package {
         name: name.into(),
         version: version.map(Into::into),
@@ -105,8 +115,9 @@ pub fn packages(registry: &Registry, request: &api::PackagesRequest) -> Result<a
     let items = items.collect();
     selected.retain(|collector| collector.profile.former_version.is_some());
     selected.sort_by_key(|collector| Reverse(collector.profile.former_version.as_ref().map(|(_, at)| *at)));
+    let version_change_count = selected.len() as u32;
     let version_changes = selected.into_iter().take(MAX_VERSION_CHANGES).filter_map(version_change).collect();
-    Ok(api::Packages { items, total_count, version_changes })
+    Ok(api::Packages { items, total_count, version_changes, version_change_count })
 }
 
 fn version_change(collector: &Collector) -> Option<api::VersionChange> {

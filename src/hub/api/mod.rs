@@ -86,7 +86,7 @@ impl hub_server::Hub for Api {
         self.look(request, inventory::packages)
     }
 
-    async fn find_drift(&self, request: Request<Selection>) -> Reply<Drift> {
+    async fn find_drift(&self, request: Request<DriftRequest>) -> Reply<Drift> {
         self.work(move |hub| drift::find(hub, request.get_ref())).await
     }
 
@@ -99,7 +99,14 @@ impl hub_server::Hub for Api {
     }
 
     async fn preview(&self, request: Request<Change>) -> Reply<ChangePreview> {
-        self.work(move |hub| preview::preview(hub, request.get_ref())).await
+        self.work(move |hub| {
+            let mut change = request.into_inner();
+            if let Some(selection) = &mut change.selection {
+                selection::infer_environment(&hub.registry.lock(), selection)?;
+            }
+            preview::preview(hub, &change)
+        })
+        .await
     }
 
     async fn apply(&self, request: Request<Change>) -> Reply<Applied> {

@@ -35,6 +35,21 @@ pub fn select<'a>(registry: &'a Registry, selection: &Selection) -> Result<Vec<&
     Ok(selected)
 }
 
+/// Gives a selection by ids alone the environment of those collectors.
+pub fn infer_environment(registry: &Registry, selection: &mut Selection) -> Result<()> {
+    if selection.environment.is_none() {
+        let environments: BTreeSet<_> = by_ids(registry, &selection.ids)?.iter().map(|it| &*it.environment).collect();
+        if environments.len() > 1 {
+            let names = Vec::from_iter(environments).join(", ");
+            return Err(Failure::invalid_argument(format!(
+                "Those collectors are in several environments ({names}), and a change is for one."
+            )));
+        }
+        selection.environment = environments.first().map(ToString::to_string);
+    }
+    Ok(())
+}
+
 pub fn by_id_or_name<'a>(registry: &'a Registry, wanted: &str) -> Result<&'a Collector> {
     if let Some(collector) = by_id(registry, wanted) {
         return Ok(collector);

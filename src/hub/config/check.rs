@@ -91,10 +91,13 @@ impl Findings {
     }
 
     fn check_secrets(&mut self, config: &Value) {
-        if secrets::holds_mask(config) {
-            let error = "it holds a masked secret, which would replace the real one; leave that key out if the \
-                collector's local files set it, and otherwise write ${env:NAME} of a variable that the collector has";
-            self.errors.push(error.into());
+        let masked = secrets::masked_paths(config);
+        if let [first, others @ ..] = masked.as_slice() {
+            self.errors.push(format!(
+                "it holds a masked secret at {first}, which would replace the real one; leave that key out if the \
+                 collector's local files set it, and otherwise write ${{env:NAME}} of a variable that the collector has"
+            ));
+            self.errors.extend(others.iter().map(|path| format!("another is at {path}")));
         } else if secrets::mask_tree(&mut config.clone()) {
             let warning = "It holds secrets as text, which a proposal stores and shows its approver. The diff masks them, \
                 so it does not show whether they change.";

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use axum::Router;
+use axum::body::HttpBody;
 use axum::extract::ws::{CloseFrame, Message as Frame, WebSocket, close_code};
 use axum::extract::{Request, State, WebSocketUpgrade};
 use axum::response::Response;
@@ -23,9 +24,12 @@ use super::Hub;
 use super::collector::{Link, Socket};
 use super::door::{self, MAX_MESSAGE_BYTES, RETRY_AFTER, Refusal};
 use super::report::Report;
+use crate::base::entries::{self, EVERY_LEVEL};
 use crate::base::{Code, Failure, Result, token};
 use crate::otel::opamp::{AgentToServer, ErrorKind, ErrorResponse, RetryInfo, ServerToAgent};
 
+/// Far more than the components, labels and packages of any build.
+const MAX_ENTRIES: usize = 1 << 16;
 /// Most messages are heartbeats, and thousands of sockets each hold one of these.
 const READ_BUFFER_BYTES: usize = 1024;
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
@@ -38,6 +42,7 @@ pub fn routes() -> Router<Arc<Hub>> {
 
 async fn poll(State(hub): State<Arc<Hub>>, request: Request) -> Result<Response, Refusal> {
     let environment = door::environment(&hub, token::bearer(request.headers()))?;
+    let _turn = hub.report_turns.wait(request.body().size_hint()).await?;
     let reply = match answer(&hub, &environment, None, &door::body(request).await?) {
         Err(failure) if failure.code() == Code::Unavailable => return Err(Refusal::Busy),
         reply => reply.unwrap_or_else(|failure| refusal(&failure)),
@@ -63,6 +68,9 @@ async fn upgrade(
 }
 
 fn answer(hub: &Hub, environment: &Arc<str>, socket: Option<&Socket>, message: &[u8]) -> Result<ServerToAgent> {
+    if !entries::has_at_most(message, MAX_ENTRIES, EVERY_LEVEL) {
+        return Err(Failure::invalid_argument(door::too_many_entries(MAX_ENTRIES)));
+    }
     let message =
         AgentToServer::decode(message).map_err(|_| Failure::invalid_argument("not an AgentToServer message"))?;
     let report = Report::read(message).map_err(Failure::invalid_argument)?;

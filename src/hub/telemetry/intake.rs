@@ -3,20 +3,25 @@
 use std::sync::Arc;
 
 use axum::Router;
+use axum::body::HttpBody;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
+use bytes::Bytes;
 use prost::Message;
 use tonic::Status;
 use tonic::codec::CompressionEncoding;
-use tonic_prost::ProstCodec;
 
+use crate::base::entries::{self, EVERY_LEVEL};
+use crate::base::grpc::Verbatim;
 use crate::base::token;
 use crate::fleet::Signal;
 use crate::hub::Hub;
-use crate::hub::door::{self, MAX_MESSAGE_BYTES, Refusal};
+use crate::hub::door::{self, BODY_TIMEOUT, MAX_MESSAGE_BYTES, Refusal};
 use crate::otel::otlp::Batch;
 
+/// Records, points and attributes together: a batch of 8,192 spans may have 30 attributes on each.
+const MAX_ENTRIES: usize = 1 << 18;
 const SERVICES: [(Signal, &str); 3] = [
     (Signal::Logs, "logs.v1.LogsService"),
     (Signal::Metrics, "metrics.v1.MetricsService"),
@@ -34,25 +39,41 @@ pub fn routes() -> Router<Arc<Hub>> {
 
 async fn over_http(hub: Arc<Hub>, signal: Signal, request: Request) -> Result<Response, Refusal> {
     let environment = door::environment(&hub, token::bearer(request.headers()))?;
-    let batch = Batch::decode(door::body(request).await?);
-    batch.and_then(|batch| hub.telemetry.take(&environment, signal, batch)).map_err(|_| Refusal::Malformed)?;
+    let _turn = hub.export_turns.wait(request.body().size_hint()).await?;
+    take(&hub, &environment, signal, door::body(request).await?)?;
     Ok(door::protobuf(Vec::new()))
 }
 
 async fn over_grpc(hub: Arc<Hub>, signal: Signal, request: Request) -> Response {
-    let environment = match door::environment(&hub, token::bearer(request.headers())) {
-        Ok(environment) => environment,
-        Err(Refusal::Busy) => return Status::unavailable("the hub cannot check tokens").into_http(),
-        Err(_) => return Status::unauthenticated("a collector's token is needed").into_http(),
+    let reply = async {
+        let environment = door::environment(&hub, token::bearer(request.headers()))?;
+        let _turn = hub.export_turns.wait(request.body().size_hint()).await?;
+        let export = tower::service_fn(|export: tonic::Request<Bytes>| {
+            let taken = take(&hub, &environment, signal, export.into_inner());
+            std::future::ready(taken.map(|()| tonic::Response::new(Bytes::new())).map_err(status))
+        });
+        let mut server = tonic::server::Grpc::new(Verbatim)
+            .accept_compressed(CompressionEncoding::Gzip)
+            .max_decoding_message_size(MAX_MESSAGE_BYTES);
+        tokio::time::timeout(BODY_TIMEOUT, server.unary(export, request)).await.map_err(|_| Refusal::Malformed)
     };
-    let export = tower::service_fn(move |batch: tonic::Request<Batch>| {
-        let taken = hub.telemetry.take(&environment, signal, batch.into_inner());
-        std::future::ready(taken.map(tonic::Response::new).map_err(|_| Status::invalid_argument("not an OTLP export")))
-    });
-    tonic::server::Grpc::new(ProstCodec::<(), Batch>::default())
-        .accept_compressed(CompressionEncoding::Gzip)
-        .max_decoding_message_size(MAX_MESSAGE_BYTES)
-        .unary(export, request)
-        .await
-        .into_response()
+    reply.await.map_or_else(|refusal| status(refusal).into_http(), IntoResponse::into_response)
+}
+
+fn take(hub: &Hub, environment: &Arc<str>, signal: Signal, export: Bytes) -> Result<(), Refusal> {
+    if !entries::has_at_most(&export, MAX_ENTRIES, EVERY_LEVEL) {
+        return Err(Refusal::TooManyEntries(MAX_ENTRIES));
+    }
+    let taken = Batch::decode(export).and_then(|batch| hub.telemetry.take(environment, signal, batch));
+    taken.map_err(|_| Refusal::Malformed)
+}
+
+fn status(refusal: Refusal) -> Status {
+    match refusal {
+        Refusal::Unauthenticated => Status::unauthenticated("a collector's token is needed"),
+        Refusal::Busy => Status::unavailable("the hub is busy"),
+        Refusal::TooLarge => Status::resource_exhausted("the message is too large"),
+        Refusal::TooManyEntries(most) => Status::resource_exhausted(door::too_many_entries(most)),
+        Refusal::NotProtobuf | Refusal::Malformed => Status::invalid_argument("not a whole OTLP export"),
+    }
 }

@@ -5,34 +5,60 @@ use std::collections::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Among, TOOLSETS, Top, scope_of};
+use super::{Among, TOOLSETS, scope_of};
 use crate::base::clock::Timestamp;
 use crate::base::page::{Page, Paging};
-use crate::base::{Result, Scope};
+use crate::base::{Json, Result, Scope};
+use crate::fleet::MAX_TEMPLATES;
 use crate::fleet::api::{self, change::Action};
 use crate::fleet::ottl::{self, Context, Fault};
 use crate::tools::{Call, Read, Toolset};
 
 /// Groups connected collectors by the configuration that they really run, and shows how each group differs from its
 /// environment's most common one. Also counts those that are not on the revision pushed to them.
+/// A page holds up to 30 groups.
 #[derive(Deserialize, JsonSchema)]
 pub struct TemplatesDrift {
     #[serde(flatten)]
     among: Among,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Drift {
+    #[serde(flatten)]
+    page: Page,
+    not_reporting: u32,
+    off_wanted_revision: u32,
+    off_wanted_examples: Vec<api::Member>,
 }
 
 impl Read for TemplatesDrift {
     const NAME: &'static str = "templates_drift";
     const TOOLSETS: &'static [Toolset] = TOOLSETS;
-    type Answer = Top<api::Drift>;
+    type Answer = Drift;
 
     fn scope(&self, _: &Call) -> Result<Option<Scope>> {
         scope_of(&self.among.environment)
     }
 
     async fn run(self, call: &Call<'_>) -> Result<Self::Answer> {
-        let drift = call.fleet()?.find_drift(self.among.selection()).await?;
-        Ok(Top::new(drift.items.len(), drift.total_count, drift))
+        let limit = self.paging.limit()?.min(MAX_TEMPLATES);
+        let after = self.paging.after()?.map(|(environment, most_common, fingerprint)| api::Template {
+            environment,
+            most_common,
+            fingerprint,
+            ..Default::default()
+        });
+        let request = api::DriftRequest { selection: Some(self.among.selection()), after, limit: limit as u32 + 1 };
+        let api::Drift { items, total_count, not_reporting, off_wanted_revision, off_wanted_examples } =
+            call.fleet()?.find_drift(request).await?;
+        let keyed = items.iter().map(|it| ((&it.environment, it.most_common, &it.fingerprint), it));
+        let bound = call.bound().less(Json::of(&off_wanted_examples).as_str().len());
+        let page = Page::fill(keyed, limit, &bound).with_total(total_count.into());
+        Ok(Drift { page, not_reporting, off_wanted_revision, off_wanted_examples })
     }
 }
 
@@ -104,14 +130,14 @@ impl Read for HistoryGet {
     }
 }
 
-/// Checks a collector configuration as fleet_push_config would, and changes nothing. With an environment and instanceIds
-/// or a selector, also gives the targets and the diff. The settings of each component are not checked.
+/// Checks a collector configuration as fleet_push_config would, and changes nothing. With instanceIds, or an environment
+/// and a selector, also gives the targets and the diff. The settings of each component are not checked.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PreviewConfig {
     /// YAML that would replace the last push, and be merged over the collector's local files.
     config: String,
-    /// The environment of the collectors.
+    /// The environment of the collectors; needed with a selector.
     environment: Option<String>,
     /// The collectors, by instance id.
     instance_ids: Option<Vec<String>>,

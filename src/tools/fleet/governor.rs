@@ -1,10 +1,10 @@
 //! What the fleet's telemetry is made of, from the copy that the hub samples.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::{TOOLSETS, Top, scope_of};
-use crate::base::page::Paging;
+use super::{TOOLSETS, scope_of};
+use crate::base::page::{MAX_LIMIT, Paging};
 use crate::base::{Result, Scope};
 use crate::fleet::{Signal, api};
 use crate::settings::Capability;
@@ -35,6 +35,28 @@ impl Window {
             hours: self.hours.unwrap_or(DEFAULT_HOURS),
             limit: Paging { limit, cursor: None }.limit_or(DEFAULT_LIMIT)? as u32,
         })
+    }
+}
+
+/// The first of a ranking. It has no cursor, since the order changes with every export.
+#[derive(Serialize)]
+pub struct Top<T> {
+    #[serde(flatten)]
+    answer: T,
+    truncated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    more: Option<String>,
+}
+
+impl<T> Top<T> {
+    fn new(shown: usize, total: u32, answer: T) -> Self {
+        let more = (shown < total as usize).then(|| {
+            format!(
+                "These are the top {shown} of {total}. For others, raise limit (up to {MAX_LIMIT}), or narrow by \
+                 environment or serviceName."
+            )
+        });
+        Self { answer, truncated: more.is_some(), more }
     }
 }
 

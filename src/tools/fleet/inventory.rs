@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Among, TOOLSETS, Top, scope_of};
+use super::{Among, TOOLSETS, scope_of};
 use crate::base::page::{Page, Paging};
-use crate::base::{Result, Scope, text};
+use crate::base::{Json, Result, Scope, text};
 use crate::fleet::api;
 use crate::tools::{Call, Read, Toolset};
 
@@ -131,21 +131,55 @@ pub struct ListPackages {
     architecture: Option<String>,
     #[serde(flatten)]
     among: Among,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Packages {
+    #[serde(flatten)]
+    page: Page,
+    version_changes: Vec<api::VersionChange>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    more_version_changes: Option<String>,
 }
 
 impl Read for ListPackages {
     const NAME: &'static str = "fleet_list_packages";
     const TOOLSETS: &'static [Toolset] = TOOLSETS;
-    type Answer = Top<api::Packages>;
+    type Answer = Packages;
 
     fn scope(&self, _: &Call) -> Result<Option<Scope>> {
         scope_of(&self.among.environment)
     }
 
     async fn run(self, call: &Call<'_>) -> Result<Self::Answer> {
-        let Self { version, architecture, among } = self;
-        let request = api::PackagesRequest { selection: Some(among.selection()), version, architecture };
-        let found = call.fleet()?.list_packages(request).await?;
-        Ok(Top::new(found.items.len(), found.total_count, found))
+        let Self { version, architecture, among, paging } = self;
+        let limit = paging.limit()?;
+        let after = paging.after()?.map(|(name, version, os, architecture, state, error)| api::Package {
+            name,
+            version,
+            os,
+            architecture,
+            state,
+            error,
+            collectors: 0,
+        });
+        let selection = Some(among.selection());
+        let request = api::PackagesRequest { selection, version, architecture, after, limit: limit as u32 + 1 };
+        let api::Packages { items, total_count, version_changes, version_change_count } =
+            call.fleet()?.list_packages(request).await?;
+        let keyed =
+            items.iter().map(|it| ((&it.name, &it.version, &it.os, &it.architecture, &it.state, &it.error), it));
+        let bound = call.bound().less(Json::of(&version_changes).as_str().len());
+        let shown = version_changes.len();
+        let more_version_changes = (shown < version_change_count as usize).then(|| {
+            format!(
+                "These are the latest {shown} of {version_change_count}. For others, narrow by environment or selector."
+            )
+        });
+        let page = Page::fill(keyed, limit, &bound).with_total(total_count.into());
+        Ok(Packages { page, version_changes, more_version_changes })
     }
 }

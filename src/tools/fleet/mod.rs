@@ -8,7 +8,7 @@ mod inventory;
 use std::collections::HashMap;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::{Tool, Toolset};
 use crate::base::{Result, Scope};
@@ -54,18 +54,4 @@ impl Among {
 
 fn scope_of(environment: &Option<String>) -> Result<Option<Scope>> {
     Ok(Some(Scope::of_tenant(STORE, environment.as_deref())))
-}
-
-/// An answer of the hub whose items are the first of a ranking.
-#[derive(Serialize)]
-pub struct Top<T> {
-    #[serde(flatten)]
-    answer: T,
-    truncated: bool,
-}
-
-impl<T> Top<T> {
-    fn new(shown: usize, total: u32, answer: T) -> Self {
-        Self { answer, truncated: shown < total as usize }
-    }
 }

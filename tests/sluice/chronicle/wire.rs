@@ -1,5 +1,5 @@
 use prost::Message;
-use sluice::chronicle::wire::entries::{EVERY_LEVEL, has_at_most};
+use sluice::base::entries::{EVERY_LEVEL, has_at_most};
 use sluice::chronicle::wire::{Guid, Identity, List, NO_POSITION, Time, Verdict, position};
 use uuid::Uuid;
 

@@ -83,6 +83,36 @@ fn a_harmful_push_is_refused() {
 }
 
 #[test]
+fn a_refusal_names_each_masked_key() {
+    let rig = Rig::start();
+    let _agent = Agent::join(&rig, 1);
+    let masks = "extensions: {auth: {password: [masked], token: '[REDACTED]', users: [{url: 'pg://me:[masked]@db'}]}}";
+    let (refusal, _) = push(&mut rig.operator(), &[1], &format!("{}{masks}", config("2s")), || ());
+    for key in ["password", "token", "users[0].url"] {
+        refusal.ends("refused").says(&format!("at extensions.auth.{key}"));
+    }
+    refusal.says("${env:NAME}").omits("[masked]");
+}
+
+#[test]
+fn a_preview_by_id_needs_no_environment_and_a_push_does() {
+    let rig = Rig::start();
+    let _agents = [Agent::join(&rig, 1), Agent::join_as(&rig, &rig.staging, 2, full_state(2))];
+    let mut client = rig.operator();
+    let by_id = json!({ "config": config("2s"), "instanceIds": [id(1)] });
+    let preview = client.call("fleet_preview_config", by_id.clone());
+    assert_eq!(
+        preview.says("+    timeout: 2s").body(),
+        client.call("fleet_preview_config", on_first(by_id.clone())).body()
+    );
+    client.call("fleet_push_config", by_id).ends("bad_request");
+    let mut preview = |targets| client.call("fleet_preview_config", merged(json!({ "config": config("2s") }), targets));
+    preview(json!({ "instanceIds": [id(1), id(2)] })).ends("invalid_argument").says("production, staging");
+    preview(json!({ "instanceIds": [id(2)], "environment": "production" })).ends("not_found");
+    preview(json!({ "selector": { "tier": "edge" } })).ends("invalid_argument");
+}
+
+#[test]
 fn a_preview_names_what_it_could_not_check_and_what_the_build_lacks() {
     let rig = Rig::start();
     let mut agent = Agent::join(&rig, 1);

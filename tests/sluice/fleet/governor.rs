@@ -42,7 +42,9 @@ fn patterns_are_ranked_masked_and_judged() {
     ];
     assert_eq!(found, expected);
     client.call("governor_top_patterns", json!({ "serviceName": "til" })).ends("not_found").says("till");
-    assert_eq!(client.call("governor_top_patterns", json!({ "limit": 1 })).body()["truncated"], true);
+    let top = client.call("governor_top_patterns", json!({ "limit": 1 }));
+    assert_eq!(top.says("top 1 of 4. For others, raise limit").body()["truncated"], true);
+    patterns.omits("raise limit");
 
     let mut effect =
         |condition| client.call("governor_optimize_preview", json!({ "serviceName": "till", "condition": condition }));
@@ -107,6 +109,8 @@ fn metrics_and_spans_arrive_over_grpc() {
     assert_eq!(export("metrics.v1.MetricsService", "wrong", &metrics), Err(tonic::Code::Unauthenticated));
     assert_eq!(export("metrics.v1.MetricsService", &rig.production, &metrics), Ok(()));
     assert_eq!(export("trace.v1.TraceService", &rig.production, &spans), Ok(()));
+    let crowded = batch("till", std::iter::repeat_n((), 300_000));
+    assert_eq!(export("logs.v1.LogsService", &rig.production, &crowded), Err(tonic::Code::ResourceExhausted));
     assert_eq!(rig.post("/v1/logs", &rig.production, "", &[0x0a, 0x7f]).0, 400);
 
     let mut client = rig.reader();

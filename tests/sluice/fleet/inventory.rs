@@ -207,3 +207,32 @@ fn ottl_in_a_shape_that_is_not_read_is_named() {
     }
     client.call("fleet_preview_config", json!({ "config": "a: 1\n---\nb: 2" })).says("several documents");
 }
+
+#[test]
+fn drift_and_packages_come_a_page_at_a_time() {
+    let rig = Rig::start();
+    let join = |number: u128| {
+        let variant = number.min(35);
+        let build = |version: &str| described(&[("service.version", version)]);
+        let effective_config = effective(&[("", &config(&format!("{variant}s")))]);
+        let first = AgentToServer { effective_config, description: build("0"), ..full_state(number) };
+        let mut agent = Agent::join_as(&rig, if number > 2 { &rig.production } else { &rig.staging }, number, first);
+        agent.tell(AgentToServer { description: build(&format!("1.{variant}")), ..Default::default() });
+        agent
+    };
+    let _agents: Vec<_> = (1..=36).map(join).collect();
+    let mut client = rig.reader();
+    for (tool, key) in [("templates_drift", "fingerprint"), ("fleet_list_packages", "version")] {
+        let all = client.all_items(tool, json!({ "limit": 1000 }));
+        let distinct: std::collections::HashSet<_> = all.iter().map(|item| &item[key]).collect();
+        assert_eq!((all.len(), distinct.len()), (35, 35));
+        assert_eq!(client.all_items(tool, json!({ "limit": 4 })), all);
+        let page = client.call(tool, json!({ "limit": 4 }));
+        assert_eq!((page.items().len(), &page.body()["totalCount"]), (4, &json!(35)));
+        client.call(tool, json!({ "cursor": "nonsense" })).ends("invalid_argument");
+    }
+    let drift = client.all_items("templates_drift", json!({ "environment": "production", "limit": 4 }));
+    assert_eq!(json!([drift[0]["mostCommon"], drift[0]["count"]]), json!([true, 2]));
+    assert!(drift[1..].iter().all(|item| item["diff"].as_str().unwrap().contains("-    timeout: 35s")));
+    client.call("fleet_list_packages", json!({})).says("latest 20 of 36");
+}

@@ -7,6 +7,7 @@ mod faults;
 mod governor;
 mod inventory;
 mod jaeger;
+mod limits;
 mod mishaps;
 mod ottl;
 mod protocol;

@@ -1,5 +1,5 @@
-//! Counts the entries of a reply's lists without decoding it. An empty entry takes two bytes on the wire and hundreds
-//! in memory, so a limit on bytes does not bound what decoding costs.
+//! Counts the entries of a protobuf message's lists without decoding it. An empty entry takes two bytes on the wire
+//! and hundreds in memory, so a limit on bytes does not bound what decoding costs.
 
 use prost::encoding::{WireType, decode_key, decode_varint};
 
