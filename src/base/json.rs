@@ -24,19 +24,8 @@ impl Json {
     pub fn parse(text: &str) -> Option<Self> {
         let valid: &RawValue = serde_json::from_str(text).ok()?;
         let mut compact = String::with_capacity(text.len());
-        let mut depth = 0_usize;
-        for token in Tokens(valid.get()) {
-            match token {
-                "{" | "[" if depth == MAX_DEPTH => return None,
-                "{" | "[" => depth += 1,
-                "}" | "]" => depth = depth.saturating_sub(1),
-                // Half a surrogate pair would make a strict client drop the whole message.
-                _ if token.contains("\\u") => drop(serde_json::from_str::<String>(token).ok()?),
-                _ => {}
-            }
-            compact.push_str(token);
-        }
-        Some(Self::from_text(compact))
+        push_compact(&mut compact, valid)?;
+        Some(if compact.len() == valid.get().len() { Self(valid.to_owned()) } else { Self::from_text(compact) })
     }
 
     pub(super) fn from_text(compact: String) -> Self {
@@ -91,6 +80,23 @@ impl fmt::Display for Json {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(self.as_str())
     }
+}
+
+/// Appends JSON without its white space. Gives up part of the way through if a client could not read it.
+pub fn push_compact(text: &mut String, json: &RawValue) -> Option<()> {
+    let mut depth = 0_usize;
+    for token in Tokens(json.get()) {
+        match token.as_bytes() {
+            b"{" | b"[" if depth == MAX_DEPTH => return None,
+            b"{" | b"[" => depth += 1,
+            b"}" | b"]" => depth = depth.saturating_sub(1),
+            // Half a surrogate pair would make a strict client drop the whole message.
+            bytes if bytes.contains(&b'\\') => drop(serde_json::from_str::<String>(token).ok()?),
+            _ => {}
+        }
+        text.push_str(token);
+    }
+    Some(())
 }
 
 /// For a person: a line for each value, indented.

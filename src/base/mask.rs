@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
+use aho_corasick::AhoCorasick;
 use regex::{Captures, Regex};
 
 /// What stands in place of a credential.
@@ -91,22 +92,10 @@ pub fn named<'a>(name: &str, value: &'a str) -> Cow<'a, str> {
 
 /// Most text has none of these, which spares a process the cost of building the pattern.
 fn may_hold_one(text: &str) -> bool {
-    const HINTS: [&str; 14] = [
-        "pass",
-        "pwd",
-        "secret",
-        "token",
-        "key",
-        "sig",
-        "credential",
-        "authorization",
-        "cookie",
-        "bearer",
-        "basic",
-        "eyj",
-        "@",
-        "-----",
-    ];
-    let text = text.to_ascii_lowercase();
-    HINTS.iter().any(|hint| text.contains(hint))
+    static HINTS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
+        let names = SECRET_ENDINGS.into_iter().filter_map(|name| name.rsplit(' ').next());
+        let hints = names.chain(["://", "?sig", "&sig", "bearer", "basic", "eyJ"]);
+        AhoCorasick::builder().ascii_case_insensitive(true).build(hints).ok()
+    });
+    HINTS.as_ref().is_none_or(|hints| hints.is_match(text))
 }

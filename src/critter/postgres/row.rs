@@ -18,6 +18,11 @@ impl Row {
         self.0.try_get(column).map_err(|_| unexpected(column))
     }
 
+    /// The text of a `json` column.
+    pub fn json(&self, column: &str) -> Result<&str> {
+        self.get(column).map(|JsonText(text)| text)
+    }
+
     /// None for null, and for `infinity`.
     pub fn time(&self, column: &str) -> Result<Option<Timestamp>> {
         let micros = self.get::<Option<Micros>>(column)?.and_then(|time| time.0.checked_add(MICROS_FROM_1970_TO_2000));
@@ -46,6 +51,18 @@ impl Row {
 
 fn unexpected(column: &str) -> Failure {
     Failure::unavailable(format!("The database's {column} is not of the type that Marten or Wolverine gives it."))
+}
+
+struct JsonText<'a>(&'a str);
+
+impl<'a> FromSql<'a> for JsonText<'a> {
+    fn from_sql(_: &Type, raw: &'a [u8]) -> Result<Self, Box<dyn Error + Sync + Send>> {
+        Ok(Self(str::from_utf8(raw)?))
+    }
+
+    fn accepts(kind: &Type) -> bool {
+        *kind == Type::JSON
+    }
 }
 
 struct Micros(i64);

@@ -54,9 +54,9 @@ impl Session {
         Self::take(endpoint, timeout).await?.begin("begin read only")
     }
 
-    /// A read of one text column. Without parameters, the whole transaction is one message each way, which halves
+    /// A read of one column, named and typed `json`. Without parameters, the whole transaction is one message each way, which halves
     /// its cost; but such a message could hold a second statement, so it is not used if there is any semicolon.
-    pub async fn read_texts(
+    pub async fn read_json(
         endpoint: &Arc<Endpoint>,
         timeout: Duration,
         (statement, filter): (&str, &Filter),
@@ -64,7 +64,7 @@ impl Session {
     ) -> Result<()> {
         if !filter.parameters.is_empty() || statement.contains(';') {
             let session = Self::read(endpoint, timeout).await?;
-            return session.each(statement, filter, &mut |row| take(row.get("text")?)).await;
+            return session.each(statement, filter, &mut |row| take(row.json("json")?)).await;
         }
         let mut session = Self::take(endpoint, timeout).await?;
         let message = format!("begin read only; {}; {statement}; rollback", settings(timeout));

@@ -3,6 +3,9 @@
 //! Left out are those that read files, settings or catalogs, run SQL given as text, take locks or signal processes,
 //! and those whose one purpose is to make a long value (`repeat`, `lpad`, `array_fill`).
 
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
 const AGGREGATES_AND_WINDOWS: &str = "array_agg avg bit_and bit_or bool_and bool_or corr count covar_pop covar_samp \
     cube cume_dist dense_rank every first_value grouping json_agg json_object_agg jsonb_agg jsonb_object_agg lag \
     last_value lead max min mode nth_value ntile percent_rank percentile_cont percentile_disc rank rollup row_number \
@@ -35,6 +38,11 @@ const CALL_LIKE: &str = "all any bit char coalesce date greatest interval least 
     num_nulls numeric pg_column_size pg_typeof row some text time timestamp timestamptz varchar";
 
 pub fn is_allowed(name: &str) -> bool {
-    let families = [AGGREGATES_AND_WINDOWS, JSON, TIME, TEXT, NUMBERS, ARRAYS, CALL_LIKE];
-    families.iter().flat_map(|family| family.split(' ')).any(|allowed| allowed == name)
+    static ALLOWED: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+        [AGGREGATES_AND_WINDOWS, JSON, TIME, TEXT, NUMBERS, ARRAYS, CALL_LIKE]
+            .iter()
+            .flat_map(|family| family.split(' '))
+            .collect()
+    });
+    ALLOWED.contains(name)
 }

@@ -60,10 +60,10 @@ impl Service {
         let parameters = bind(&judged, query.parameters)?;
         // The server types the cells. As a subquery, the statement could not write even if it had been misjudged.
         let statement =
-            format!("select row_to_json(q.*)::text as text from ({}) q limit {}", judged.text, query.max_rows + 1);
+            format!("select row_to_json(q.*) as json from ({}) q limit {}", judged.text, query.max_rows + 1);
         let timeout = query.timeout.map_or(database.timeout(), |own| own.min(database.timeout()));
         let mut rows = Rows::new(query.max_rows, bound);
-        match Session::read_texts(&database.endpoint, timeout, (&statement, &parameters), &mut |row| rows.take(row))
+        match Session::read_json(&database.endpoint, timeout, (&statement, &parameters), &mut |row| rows.take(row))
             .await
         {
             Ok(()) => rows.finish(),

@@ -8,7 +8,7 @@ use serde::{Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 use crate::base::bound::Bound;
-use crate::base::{Failure, Json, Result, mask};
+use crate::base::{Failure, Json, Result, json, mask};
 use crate::critter::postgres::LARGEST_ROW;
 
 /// For the fields beside the rows and the columns' names.
@@ -71,7 +71,7 @@ impl Rows {
         self.text.push_str(if is_first { "[" } else { ",[" });
         for (index, (_, cell)) in cells.iter().enumerate() {
             self.text.extend((index > 0).then_some(','));
-            self.push_cell(cell.get(), is_plain);
+            self.push_cell(cell, is_plain);
         }
         self.text.push(']');
         if self.text.len() > self.room && !is_first {
@@ -84,15 +84,20 @@ impl Rows {
     }
 
     /// JSON that a client could not read, being too deep or half a character, is given as its text.
-    fn push_cell(&mut self, cell: &str, is_plain: bool) {
-        let rewritten = match cell.as_bytes().first() {
-            Some(b'{' | b'[') => Json::parse(cell).unwrap_or_else(|| Json::of(cell)),
-            Some(b'"') if !is_plain => {
-                Json::of(&mask::credentials(&serde_json::from_str(cell).unwrap_or_else(|_| cell.to_owned())))
+    fn push_cell(&mut self, cell: &RawValue, is_plain: bool) {
+        let (start, text) = (self.text.len(), cell.get());
+        match text.as_bytes().first() {
+            Some(b'{' | b'[') => {
+                if json::push_compact(&mut self.text, cell).is_none() {
+                    self.text.replace_range(start.., Json::of(text).as_str());
+                }
             }
-            _ => return self.text.push_str(cell),
-        };
-        self.text.push_str(rewritten.as_str());
+            Some(b'"') if !is_plain => {
+                let stored = serde_json::from_str(text).unwrap_or_else(|_| text.to_owned());
+                self.text.push_str(Json::of(&mask::credentials(&stored)).as_str());
+            }
+            _ => self.text.push_str(text),
+        }
     }
 
     pub fn finish(self) -> Result<SqlAnswer> {
