@@ -4,5 +4,6 @@ mod handler;
 pub mod http;
 mod lines;
 pub mod stdio;
+mod streams;
 
 pub use handler::Handler;

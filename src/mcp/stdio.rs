@@ -1,6 +1,6 @@
 //! MCP over stdin and stdout, with a bound on everything that a client can pile up.
 
-use std::io::{self, BufRead, BufWriter, Read, Write};
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,11 +8,14 @@ use rmcp::model::{ClientJsonRpcMessage, GetExtensions, ServerJsonRpcMessage};
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
 use rmcp::{RoleServer, ServiceExt};
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
+use tokio::sync::{Semaphore, mpsc};
+use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::Handler;
 use super::lines::{self, MAX_REQUEST_BYTES};
+use super::streams::{self, Input, Output};
 use crate::base::{Failure, Result, listener};
 
 /// With this many requests unanswered, no more are read.
@@ -53,7 +56,7 @@ pub async fn serve(handler: Handler) -> Result<()> {
 
 type Incoming = Result<ClientJsonRpcMessage, Box<ServerJsonRpcMessage>>;
 
-/// Each stream has a thread, so that a client that stops reading or writing blocks nothing else.
+/// Each stream has a task, so that a client that stops reading or writing blocks nothing else.
 struct Stdio {
     incoming: mpsc::Receiver<Incoming>,
     outgoing: mpsc::Sender<Vec<u8>>,
@@ -63,19 +66,19 @@ struct Stdio {
 
 impl Stdio {
     /// Also gives what completes once the transport has been dropped and all its output written.
-    fn open(ending: &CancellationToken) -> io::Result<(Self, oneshot::Receiver<()>)> {
+    fn open(ending: &CancellationToken) -> io::Result<(Self, JoinHandle<()>)> {
         let (requests, incoming) = mpsc::channel(MAX_QUEUED_LINES);
         let (outgoing, replies) = mpsc::channel(MAX_QUEUED_LINES);
-        let (finished, written) = oneshot::channel();
+        let (input, output) = (streams::input()?, streams::output()?);
         let (input_ended, output_ended) = (ending.clone().drop_guard(), ending.clone().drop_guard());
-        std::thread::Builder::new().name("stdin".into()).spawn(move || {
-            read_requests(&requests).ok();
-            drop((requests, input_ended));
-        })?;
-        std::thread::Builder::new().name("stdout".into()).spawn(move || {
-            write_replies(replies).ok();
-            drop((finished, output_ended));
-        })?;
+        tokio::spawn(async move {
+            read_requests(input, requests).await.ok();
+            drop(input_ended);
+        });
+        let written = tokio::spawn(async move {
+            write_replies(output, replies).await.ok();
+            drop(output_ended);
+        });
         Ok((
             Self { incoming, outgoing, in_flight: Semaphore::new(MAX_IN_FLIGHT).into(), ending: ending.clone() },
             written,
@@ -123,30 +126,30 @@ impl Transport<RoleServer> for Stdio {
     }
 }
 
-fn read_requests(requests: &mpsc::Sender<Incoming>) -> io::Result<()> {
-    let mut stdin = io::stdin().lock();
+async fn read_requests(input: Input, requests: mpsc::Sender<Incoming>) -> io::Result<()> {
+    let mut input = BufReader::new(input);
+    let mut is_line_start = true;
     loop {
         let mut line = Vec::new();
-        if stdin.by_ref().take(MAX_REQUEST_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0 {
+        if (&mut input).take(MAX_REQUEST_BYTES as u64 + 1).read_until(b'\n', &mut line).await? == 0 {
             return Ok(());
         }
-        if !line.trim_ascii().is_empty() && requests.blocking_send(lines::decode(&line)).is_err() {
+        // The rest of a line that was too long is passed over.
+        if is_line_start && !line.trim_ascii().is_empty() && requests.send(lines::decode(&line)).await.is_err() {
             return Ok(());
         }
-        if !line.ends_with(b"\n") {
-            stdin.skip_until(b'\n')?;
-        }
+        is_line_start = line.ends_with(b"\n");
     }
 }
 
-fn write_replies(mut replies: mpsc::Receiver<Vec<u8>>) -> io::Result<()> {
-    let mut stdout = BufWriter::new(io::stdout());
-    while let Some(mut line) = replies.blocking_recv() {
+async fn write_replies(output: Output, mut replies: mpsc::Receiver<Vec<u8>>) -> io::Result<()> {
+    let mut output = BufWriter::new(output);
+    while let Some(mut line) = replies.recv().await {
         line.push(b'\n');
-        stdout.write_all(&line)?;
+        output.write_all(&line).await?;
         if replies.is_empty() {
-            stdout.flush()?;
+            output.flush().await?;
         }
     }
-    stdout.flush()
+    output.flush().await
 }

@@ -168,3 +168,19 @@ fn a_flood_of_pipelined_calls_is_all_answered_and_audited_in_flat_memory() {
     assert!(peaks[1] - peaks[0] < 6.0, "{peaks:?}");
     assert_eq!(deployment.run(&["audit", "verify", "--json"]).json()["records"], CALLS);
 }
+
+#[test]
+fn files_serve_as_stdin_and_stdout_too() {
+    let deployment = Deployment::new(json!({}));
+    let [requests, replies] = ["requests", "replies"].map(|name| deployment.home().join(name));
+    let params =
+        json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "a", "version": "1" } });
+    std::fs::write(
+        &requests,
+        json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": params }).to_string(),
+    )
+    .unwrap();
+    let (input, output) = (std::fs::File::open(requests).unwrap(), std::fs::File::create(&replies).unwrap());
+    assert!(deployment.command().stdin(input).stdout(output).status().unwrap().success());
+    assert!(std::fs::read_to_string(replies).unwrap().contains(r#""name":"sluice""#));
+}
