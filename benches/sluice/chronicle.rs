@@ -35,7 +35,8 @@ pub fn run() {
             "Large / small",
             "Peak MiB",
         ]);
-        for (label, arguments) in calls().into_iter().filter(|(label, _)| label.contains(&wanted)) {
+        let afterwards = std::iter::once_with(|| calls_of_a_bad_day([&small, &large])).flatten();
+        for (label, arguments) in calls().into_iter().chain(afterwards).filter(|(label, _)| label.contains(&wanted)) {
             let tool = label.split(',').next().unwrap();
             let [small, large] = [&small, &large].map(|store| store.time(tool, &arguments));
             row(&[
@@ -115,6 +116,31 @@ fn calls() -> Vec<(&'static str, Value)> {
     plain.chain(of_tenant.map(|tool| (tool, tenant()))).chain(of_service).chain(others).collect()
 }
 
+/// The calls that need more to be wrong, which this first brings about.
+fn calls_of_a_bad_day(stores: [&Store; 2]) -> Vec<(&'static str, Value)> {
+    let [alert, _] = stores.map(|store| {
+        shop::worsen(&mut store.chronicle.world());
+        let mut client = store.deployment.launch(granted());
+        client.call("stop_job", json!({ "jobId": shop::STUCK_JOB })).ends("changed");
+        client.call("list_active_alerts", json!({})).items()[0]["id"].clone()
+    });
+    let dry = |name: &str, value: Value| json!({ name: value, "dryRun": true });
+    vec![
+        ("resume_job, dry", dry("jobId", json!(shop::STUCK_JOB))),
+        ("clear_observer_quarantine, dry", dry("observerId", shop::QUARANTINED.into())),
+        ("perform_recommendation, dry", dry("recommendationId", json!(shop::RECOMMENDATION))),
+        ("ignore_recommendation, dry", dry("recommendationId", json!(shop::RECOMMENDATION))),
+        ("get_alert", json!({ "alertId": alert })),
+        ("acknowledge_alert, dry", dry("alertId", alert.clone())),
+        ("snooze_alert, dry", dry("alertId", alert.clone())),
+        ("clear_alert, dry", dry("alertId", alert)),
+    ]
+}
+
+fn granted() -> Value {
+    mutation([grant(STORE, NAMESPACE, &sluice::tools::operations(), &["*"])])
+}
+
 struct Store {
     chronicle: Simulator,
     direct: Direct,
@@ -146,8 +172,7 @@ impl Store {
 
     /// In a server of its own, so that the peak of memory is this tool's.
     fn time(&self, tool: &str, arguments: &Value) -> Timing {
-        let mut http =
-            Http::serve(&self.deployment, mutation([grant(STORE, NAMESPACE, &sluice::tools::operations(), &["*"])]));
+        let mut http = Http::serve(&self.deployment, granted());
         let mut client = Client::launch(self.deployment.command().args(["--toolsets", "triage"]));
         client.call(tool, arguments.clone()).body();
         let request = Prepared::call(tool, arguments.clone());

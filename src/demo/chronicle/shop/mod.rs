@@ -87,6 +87,12 @@ pub fn incident() -> World {
 /// The incident, and also a partition that fails again, a quarantine, a client that is gone and a recommendation.
 pub fn bad_day() -> World {
     let mut world = incident();
+    worsen(&mut world);
+    world
+}
+
+/// Turns an incident into a bad day.
+pub fn worsen(world: &mut World) {
     let europe = world.namespace(STORE, NAMESPACE);
     let cause = format!("{STUBBORN_CAUSE}: Server=archive;User Id=invoicing;Password={PASSWORD};Timeout=5");
     europe.fail(STUBBORN_FAILURE, FAILING, STUBBORN_PARTITION, 192, &[&cause, &cause]);
@@ -102,7 +108,6 @@ pub fn bad_day() -> World {
         occurred: Some(ago(3600)),
     };
     europe.recommendations.push((recommendation, REDUCER.to_owned()));
-    world
 }
 
 /// The incident in a store with a million events, 5,000 jobs, and 500 observers that run in each of 50 namespaces.
