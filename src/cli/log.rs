@@ -10,6 +10,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 const MAX_WAITING_LINES: usize = 1024;
+/// While the writer rests, a line costs its caller no wake-up, and a burst becomes one write.
+const REST: Duration = Duration::from_millis(2);
 /// Queued after the last line, and never written.
 const END: &[u8] = b"\0";
 
@@ -20,8 +22,9 @@ pub struct Log {
 
 pub fn start(level: LevelFilter) -> Log {
     let (at_end, drained) = mpsc::channel();
-    let (queue, guard) =
-        NonBlockingBuilder::default().buffered_lines_limit(MAX_WAITING_LINES).finish(Stderr { at_end });
+    let (queue, guard) = NonBlockingBuilder::default()
+        .buffered_lines_limit(MAX_WAITING_LINES)
+        .finish(Stderr { at_end, batch: Vec::new() });
     // Dropped while the queue is full, the guard would complain on stdout.
     std::mem::forget(guard);
     // Libraries log arguments, headers and statements at their lower levels.
@@ -42,19 +45,30 @@ impl Log {
 
 struct Stderr {
     at_end: mpsc::Sender<()>,
+    batch: Vec<u8>,
+}
+
+impl Stderr {
+    fn write_batch(&mut self) {
+        io::stderr().write_all(&std::mem::take(&mut self.batch)).ok();
+    }
 }
 
 impl Write for Stderr {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         if line == END {
+            self.write_batch();
             self.at_end.send(()).ok();
         } else {
-            io::stderr().write_all(line).ok();
+            self.batch.extend_from_slice(line);
         }
         Ok(line.len())
     }
 
+    /// Called whenever the queue has run empty.
     fn flush(&mut self) -> io::Result<()> {
+        self.write_batch();
+        std::thread::sleep(REST);
         Ok(())
     }
 }
