@@ -16,6 +16,7 @@ use tokio_postgres::{Client, Config, config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::errors;
+use crate::base::grpc::Stream;
 use crate::base::tls::{self, Checks, Identity, Trust};
 use crate::base::{Failure, Result};
 use crate::settings::services::{ConnectionString, Host, SslMode};
@@ -125,10 +126,7 @@ fn tls_config(address: &ConnectionString) -> Result<rustls::ClientConfig> {
     tls::client_config(Trust { checks, authorities, pinned }, identity.transpose()?)
 }
 
-trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
-
-async fn dial(host: &Host) -> io::Result<Box<dyn Socket>> {
+async fn dial(host: &Host) -> io::Result<Box<dyn Stream>> {
     #[cfg(unix)]
     if host.name.starts_with('/') {
         return Ok(Box::new(tokio::net::UnixStream::connect(format!("{}/.s.PGSQL.{}", host.name, host.port)).await?));
@@ -139,7 +137,7 @@ async fn dial(host: &Host) -> io::Result<Box<dyn Socket>> {
 }
 
 struct Metered {
-    socket: Box<dyn Socket>,
+    socket: Box<dyn Stream>,
     unread: Arc<AtomicUsize>,
 }
 
