@@ -19,6 +19,9 @@ mod soak;
 #[path = "../../tests/sluice/support/mod.rs"]
 pub mod support;
 
+/// The program that sets the cap would be timed as part of every start.
+const CAPS_MEMORY: bool = false;
+
 const SCENARIOS: [(&str, fn()); 5] = [
     ("core", core::run),
     ("chronicle", chronicle::run),

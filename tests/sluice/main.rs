@@ -16,3 +16,5 @@ mod design;
 mod fleet;
 pub mod support;
 mod triage;
+
+const CAPS_MEMORY: bool = true;

@@ -14,12 +14,8 @@ use sluice::settings::StateSettings;
 use sluice::state::audit::Record;
 use sluice::state::{Durability, State};
 
-use super::{allowing, amended, database, incident, job, job_grant, stop, trail};
+use super::{allowing, amended, database, incident, job, job_grant, stop, summary, trail};
 use crate::support::{Client, Deployment, PRINCIPAL, eventually, merged, seeded};
-
-fn summary(record: &Value) -> String {
-    ["tool", "decision", "outcome"].map(|field| record[field].as_str().unwrap()).join(" ")
-}
 
 #[test]
 fn every_call_is_recorded_in_order_without_its_payload() {
@@ -142,27 +138,6 @@ fn without_a_writable_state_folder_mutation_refuses_and_read_only_runs_on() {
     server.call("list_jobs", json!({})).ends("ok");
     eventually("a warning", || server.log().contains("not being audited"));
     server.call("list_jobs", json!({})).ends("ok");
-}
-
-#[test]
-fn a_change_that_cannot_be_recorded_is_not_sent_and_works_once_it_can() {
-    let (chronicle, deployment) = incident();
-    let mut server = deployment.launch(allowing());
-    database(&deployment)
-        .execute_batch("CREATE TRIGGER full BEFORE INSERT ON audit BEGIN SELECT RAISE(ABORT, 'disk is full'); END")
-        .unwrap();
-    server.call("list_jobs", json!({})).ends("ok");
-    stop(&mut server).ends("unavailable").says("Nothing was sent");
-    assert!(chronicle.commands().is_empty());
-    database(&deployment).execute_batch("DROP TRIGGER full").unwrap();
-    stop(&mut server).ends("changed");
-    let expected = [
-        "list_jobs allowed ok",
-        "stop_job allowed unavailable",
-        "stop_job allowed sending",
-        "stop_job allowed changed",
-    ];
-    assert_eq!(trail(&deployment).iter().map(summary).collect::<Vec<_>>(), expected);
 }
 
 #[cfg(unix)]

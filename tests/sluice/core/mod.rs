@@ -5,6 +5,7 @@ mod approval;
 mod audit;
 mod catalogue;
 mod commands;
+mod confinement;
 mod fuzzed;
 mod http;
 mod limits;
@@ -88,4 +89,8 @@ fn variables(settings: &Value) -> Vec<(String, String)> {
         }
     }
     flatten("Cratis__Chronicle__Mcp".into(), settings)
+}
+
+fn summary(record: &Value) -> String {
+    ["tool", "decision", "outcome"].map(|field| record[field].as_str().unwrap()).join(" ")
 }

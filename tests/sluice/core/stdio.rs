@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use sluice::demo::chronicle::{EVENT_LOG, Event, Fault, shop};
 
 use super::{allowing, incident, job, trail};
-use crate::support::{Answer, Client, Deployment, eventually, memory_mib};
+use crate::support::{Answer, Client, Deployment, PATIENCE, eventually, memory_mib, within};
 
 #[test]
 fn a_client_of_2026_needs_no_handshake() {
@@ -118,7 +118,7 @@ fn it_exits_cleanly_while_a_backend_hangs() {
         server.begin_call("list_jobs", json!({}));
         eventually("the call to arrive", || chronicle.hanging() == 1);
         end(&mut server);
-        assert!(server.process.wait().unwrap().success());
+        assert!(within(PATIENCE, server.process.id(), || server.process.wait()).unwrap().success());
         assert_eq!(
             trail(&deployment).pop().unwrap()["outcome"],
             "cancelled",

@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 
 use serde_json::{Value, json};
 
-use super::Answer;
+use super::{Answer, PATIENCE, within};
 
 /// Dropping it kills the server.
 pub struct Client {
@@ -146,12 +146,13 @@ impl Client {
     /// `None` once stdout has closed.
     pub fn read_line(&mut self) -> Option<String> {
         let mut line = String::new();
-        (self.output.read_line(&mut line).unwrap() > 0).then_some(line)
+        let length = within(PATIENCE, self.process.id(), || self.output.read_line(&mut line));
+        (length.unwrap() > 0).then_some(line)
     }
 
     /// A server that has gone shows in the next read.
     pub fn write(&mut self, bytes: &[u8]) {
-        self.input.as_mut().unwrap().write_all(bytes).ok();
+        within(PATIENCE, self.process.id(), || self.input.as_mut().unwrap().write_all(bytes)).ok();
     }
 
     /// For writing from another thread.
@@ -162,7 +163,7 @@ impl Client {
     /// Closes stdin and waits for the server to end.
     pub fn close(&mut self) -> ExitStatus {
         self.input = None;
-        let status = self.process.wait().unwrap();
+        let status = within(PATIENCE, self.process.id(), || self.process.wait()).unwrap();
         self.log_reader.take().map(JoinHandle::join);
         status
     }

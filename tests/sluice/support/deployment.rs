@@ -1,5 +1,6 @@
 //! A settings file and a home folder, from which servers and commands are run.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 use sluice::base::clock::Timestamp;
 use tempfile::TempDir;
 
-use super::Client;
+use super::{Client, PATIENCE, confinement, within};
 
 pub const PRINCIPAL: &str = "night-shift-agent";
 
@@ -94,12 +95,21 @@ impl Deployment {
         std::fs::write(self.file(), self.text(settings)).unwrap();
     }
 
-    /// `sluice` with this file, this home, and nothing else from the environment.
+    /// `sluice` under the cap on memory, with this file, this home, and nothing else from the environment.
     pub fn command(&self) -> Command {
-        let mut command = Command::new(binary());
+        self.command_through(&[])
+    }
+
+    /// The same, started by a program that takes the binary as its last argument.
+    pub fn command_through(&self, starter: &[&str]) -> Command {
+        let before =
+            confinement::memory_cap().into_iter().map(OsString::from).chain(starter.iter().map(OsString::from));
+        let mut words = before.chain([binary().into()]);
+        let mut command = Command::new(words.next().unwrap());
         let kept = std::env::vars_os()
             .filter(|(name, _)| ["PATH", "SYSTEMROOT"].iter().any(|kept| name.eq_ignore_ascii_case(kept)));
         command
+            .args(words)
             .env_clear()
             .envs(kept)
             .env("HOME", self.home())
@@ -122,7 +132,8 @@ impl Deployment {
 
 impl Finished {
     pub fn of(command: &mut Command) -> Self {
-        let output = command.stdin(Stdio::null()).output().unwrap();
+        let process = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let output = within(PATIENCE, process.id(), || process.wait_with_output()).unwrap();
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
     }

@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use serde_json::{Value, json};
 use sluice::base::token::sha256_hex;
 
-use super::{Answer, Client, Deployment, PRINCIPAL, eventually, in_seconds, merged};
+use super::{Answer, Client, Deployment, PATIENCE, PRINCIPAL, eventually, in_seconds, merged};
 
 pub const TOKEN: &str = "sluice_marked-bearer-token";
 
@@ -56,6 +56,7 @@ impl Http {
         let mut connection = self.connection.take().unwrap_or_else(|| {
             let socket = TcpStream::connect(&self.address).unwrap();
             socket.set_nodelay(true).unwrap();
+            socket.set_read_timeout(Some(PATIENCE)).unwrap();
             BufReader::with_capacity(1 << 16, socket)
         });
         // A refusal may come before the whole body has been taken.

@@ -2,6 +2,7 @@
 
 mod answer;
 mod client;
+mod confinement;
 mod deployment;
 pub mod http;
 
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 
 pub use answer::Answer;
 pub use client::Client;
+pub use confinement::{PATIENCE, within};
 pub use deployment::{Deployment, Finished, PRINCIPAL, binary, grant, in_seconds, merged, mutation};
 
 /// Asks again, for up to 20 s, until it holds.
