@@ -3,9 +3,9 @@
 use futures_util::future::join_all;
 
 use super::directory::Entry;
-use super::layout::{Layout, StoreKind, Table};
-use super::postgres::{Filter, array_of, quote_name};
-use super::{Service, Services};
+use super::layout::StoreKind;
+use super::postgres::Filter;
+use super::{Service, Services, rights};
 use crate::base::doctor::Check;
 use crate::base::{Code, Failure, Result, tls};
 use crate::settings::Profile;
@@ -16,18 +16,6 @@ const SERVER: &str = "
            current_setting('is_superuser')::boolean as is_superuser, pg_is_in_recovery() as is_standby,
            exists (select from pg_stat_ssl where pid = pg_backend_pid() and ssl) as is_encrypted";
 const OLDEST_VERSION: u64 = 120_000;
-
-/// The rights beyond SELECT that changes need, by table.
-const WRITES: [(&str, &[&str]); 8] = [
-    ("wolverine_dead_letters", &["UPDATE", "DELETE"]),
-    ("wolverine_incoming_envelopes", &["UPDATE", "DELETE"]),
-    ("wolverine_agent_restrictions", &["INSERT", "DELETE"]),
-    ("wolverine_recurring_messages", &["INSERT", "UPDATE"]),
-    ("wolverine_tenants", &["INSERT", "UPDATE", "DELETE"]),
-    ("mt_tenant_databases", &["INSERT", "UPDATE", "DELETE"]),
-    ("mt_tenant_assignments", &["UPDATE"]),
-    ("mt_event_progression", &["DELETE"]),
-];
 
 impl Services {
     pub async fn doctor(&self) -> Vec<Check> {
@@ -125,7 +113,7 @@ impl Examination<'_> {
             self.about("tables"),
             format!("{} tables; stores: [{}]", layout.tables.len(), stores.join(", ")),
         ));
-        checks.extend(self.rights(&layout).await?);
+        checks.extend(rights::check(database, &layout, self.profile, &self.subject).await?);
         Ok(())
     }
 
@@ -148,85 +136,4 @@ impl Examination<'_> {
             ),
         }
     }
-
-    async fn rights(&self, layout: &Layout) -> Result<Vec<Check>> {
-        let reads = layout.tables.iter().map(|table| (table, "SELECT"));
-        let (unreadable, filtered) = self.lacking(&reads.collect::<Vec<_>>()).await?;
-        let mut checks = vec![match unreadable.is_empty() {
-            true => Check::ok(self.about("rights to read"), "it can read every table"),
-            false => Check::failed(
-                self.about("rights to read"),
-                format!("it cannot read {} tables", unreadable.len()),
-                self.grants(&unreadable),
-            ),
-        }];
-        if filtered > 0 {
-            let fix = format!("ALTER ROLE {} BYPASSRLS;", self.role());
-            checks.push(Check::failed(
-                self.about("row security"),
-                format!("policies would hide rows of {filtered} tables"),
-                fix,
-            ));
-        }
-        if self.profile == Profile::Mutation {
-            let writes: Vec<_> = layout
-                .tables
-                .iter()
-                .flat_map(|table| writes_to(table).iter().map(move |right| (table, *right)))
-                .collect();
-            checks.push(match self.lacking(&writes).await?.0 {
-                none if none.is_empty() => Check::ok(self.about("rights to change"), "it can make every change"),
-                lacking => Check::warning(
-                    self.about("rights to change"),
-                    "some changes would be denied",
-                    self.grants(&lacking),
-                ),
-            });
-        }
-        Ok(checks)
-    }
-
-    /// The rights that the role does not have, and the number of those tables whose rows policies filter.
-    async fn lacking<'t>(&self, wanted: &[(&'t Table, &'t str)]) -> Result<(Vec<(&'t Table, &'t str)>, usize)> {
-        let mut filter = Filter::default();
-        let schemas = filter.bind(array_of(wanted.iter().map(|(table, _)| &table.schema)));
-        let tables = filter.bind(array_of(wanted.iter().map(|(table, _)| &table.name)));
-        let rights = filter.bind(array_of(wanted.iter().map(|(_, right)| right)));
-        let statement = format!(
-            "select (has_schema_privilege(n.oid, 'USAGE') and has_table_privilege(c.oid, w.privilege)) is true as held, \
-                    row_security_active(c.oid) is true as filtered \
-             from unnest({schemas}::text[], {tables}::text[], {rights}::text[]) with ordinality w(schema, name, privilege, place) \
-             left join pg_namespace n on n.nspname = w.schema \
-             left join pg_class c on c.relnamespace = n.oid and c.relname = w.name order by place"
-        );
-        let (mut lacking, mut filtered) = (Vec::new(), 0);
-        for (right, row) in wanted.iter().zip(self.entry.database.read().await?.rows(&statement, &filter).await?) {
-            lacking.extend((!row.get::<bool>("held")?).then_some(*right));
-            filtered += usize::from(row.get::<bool>("filtered")?);
-        }
-        Ok((lacking, filtered))
-    }
-
-    fn grants(&self, lacking: &[(&Table, &str)]) -> String {
-        let role = self.role();
-        let mut grants = Vec::new();
-        for (table, right) in lacking {
-            let usage = format!("GRANT USAGE ON SCHEMA {} TO {role};", quote_name(&table.schema));
-            if !grants.contains(&usage) {
-                grants.push(usage);
-            }
-            grants.push(format!("GRANT {right} ON {table} TO {role};"));
-        }
-        grants.join(" ")
-    }
-
-    fn role(&self) -> String {
-        quote_name(&self.entry.database.address().username)
-    }
-}
-
-fn writes_to(table: &Table) -> &'static [&'static str] {
-    let is_scheduled_queue = table.name.starts_with("wolverine_queue_") && table.has("execution_time");
-    let name = if is_scheduled_queue { "wolverine_incoming_envelopes" } else { &table.name };
-    WRITES.iter().find(|(known, _)| *known == name).map_or(&[], |(_, rights)| rights)
 }

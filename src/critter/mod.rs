@@ -12,6 +12,7 @@ mod layout;
 mod listing;
 pub mod marten;
 mod postgres;
+mod rights;
 mod service;
 mod site;
 mod sites;

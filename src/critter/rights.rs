@@ -1,0 +1,95 @@
+//! The rights that a database role lacks, as the statements that would grant them.
+
+use std::collections::BTreeSet;
+
+use super::database::Database;
+use super::layout::{Layout, Table};
+use super::postgres::{Filter, array_of, quote_name};
+use crate::base::Result;
+use crate::base::doctor::Check;
+use crate::settings::Profile;
+
+/// Each kind of change, with the rights beyond SELECT that it needs on a table.
+const CHANGES: [(&str, &str, &[&str]); 8] = [
+    ("replaying or discarding dead letters", "wolverine_dead_letters", &["UPDATE", "DELETE"]),
+    ("moving or cancelling a scheduled message", "wolverine_incoming_envelopes", &["UPDATE", "DELETE"]),
+    ("pausing or restarting a worker", "wolverine_agent_restrictions", &["INSERT", "DELETE"]),
+    ("controlling a schedule", "wolverine_recurring_messages", &["INSERT", "UPDATE"]),
+    ("changing a tenant", "wolverine_tenants", &["INSERT", "UPDATE", "DELETE"]),
+    ("changing a tenant", "mt_tenant_databases", &["INSERT", "UPDATE", "DELETE"]),
+    ("changing a tenant", "mt_tenant_assignments", &["UPDATE"]),
+    ("ejecting a shard", "mt_event_progression", &["DELETE"]),
+];
+
+struct Standing<'a> {
+    table: &'a Table,
+    has_rights: bool,
+    /// Row security would hide some of its rows.
+    is_filtered: bool,
+}
+
+pub async fn check(database: &Database, layout: &Layout, profile: Profile, subject: &str) -> Result<Vec<Check>> {
+    let (role, about) = (quote_name(&database.address().username), |topic| format!("{subject}: {topic}"));
+    let reads = standings(database, layout.tables.iter().collect(), &["SELECT"]).await?;
+    let schemas: BTreeSet<_> = lacking(&reads).map(|table| quote_name(&table.schema)).collect();
+    let mut checks: Vec<_> = schemas
+        .iter()
+        .map(|schema| {
+            let fix = format!(
+                "GRANT USAGE ON SCHEMA {schema} TO {role}; GRANT SELECT ON ALL TABLES IN SCHEMA {schema} TO {role};"
+            );
+            Check::failed(about("rights to read"), format!("it cannot read every table in {schema}"), fix)
+        })
+        .collect();
+    checks.extend(schemas.is_empty().then(|| Check::ok(about("rights to read"), "it can read every table")));
+    if let filtered @ 1.. = reads.iter().filter(|standing| standing.is_filtered).count() {
+        let found = format!("policies would hide rows of {filtered} tables");
+        checks.push(Check::failed(about("row security"), found, format!("ALTER ROLE {role} BYPASSRLS;")));
+    }
+    if profile != Profile::Mutation {
+        return Ok(checks);
+    }
+    let before = checks.len();
+    for (change, name, rights) in CHANGES {
+        let tables = layout.tables.iter().filter(|table| kind_of(table) == name).collect();
+        let tables: Vec<_> = lacking(&standings(database, tables, rights).await?).map(Table::to_string).collect();
+        if !tables.is_empty() {
+            let fix = format!("If you grant that: GRANT {} ON {} TO {role};", rights.join(", "), tables.join(", "));
+            checks.push(Check::warning(about("rights to change"), format!("{change} would be denied"), fix));
+        }
+    }
+    if checks.len() == before {
+        checks.push(Check::ok(about("rights to change"), "it can make every change"));
+    }
+    Ok(checks)
+}
+
+/// A queue's scheduled messages are changed as the inbox's are.
+fn kind_of(table: &Table) -> &str {
+    let is_scheduled_queue = table.name.starts_with("wolverine_queue_") && table.has("execution_time");
+    if is_scheduled_queue { "wolverine_incoming_envelopes" } else { &table.name }
+}
+
+fn lacking<'a>(standings: &[Standing<'a>]) -> impl Iterator<Item = &'a Table> {
+    standings.iter().filter(|standing| !standing.has_rights).map(|standing| standing.table)
+}
+
+async fn standings<'a>(database: &Database, tables: Vec<&'a Table>, rights: &[&str]) -> Result<Vec<Standing<'a>>> {
+    let mut filter = Filter::default();
+    let schemas = filter.bind(array_of(tables.iter().map(|table| &table.schema)));
+    let names = filter.bind(array_of(tables.iter().map(|table| &table.name)));
+    let rights = filter.bind(array_of(rights));
+    let statement = format!(
+        "select (select bool_and(has_schema_privilege(n.oid, 'USAGE') and has_table_privilege(c.oid, privilege)) \
+                 from unnest({rights}::text[]) privilege) is true as held, \
+                row_security_active(c.oid) is true as filtered \
+         from unnest({schemas}::text[], {names}::text[]) with ordinality w(schema, name, place) \
+         left join pg_namespace n on n.nspname = w.schema \
+         left join pg_class c on c.relnamespace = n.oid and c.relname = w.name order by place"
+    );
+    let rows = database.read().await?.rows(&statement, &filter).await?;
+    let standings = tables.into_iter().zip(rows);
+    standings
+        .map(|(table, row)| Ok(Standing { table, has_rights: row.get("held")?, is_filtered: row.get("filtered")? }))
+        .collect()
+}
