@@ -6,7 +6,7 @@
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
-use std::thread;
+use std::panic;
 
 use sqlparser::ast::{Expr, Ident, ObjectName, Query, Statement, TableFactor, Visit, Visitor};
 use sqlparser::dialect::PostgreSqlDialect;
@@ -18,7 +18,7 @@ use super::lexemes::{self, Lexed, Lexeme};
 use crate::critter::postgres::quote_name;
 
 const DEEPEST_NESTING: usize = 32;
-const SURELY_SHALLOW: usize = 12;
+const LEAST_STACK_BYTES: usize = 4 << 20;
 const STACK_BYTES_PER_TOKEN: usize = 48 << 10;
 /// Types whose values are looked up in the catalog.
 const CATALOG_TYPES: &str = "aclitem regclass regcollation regconfig regdictionary regnamespace regoper regoperator \
@@ -84,12 +84,9 @@ pub fn judge(statement: &str, tables: &[AllowedTable], catalog: &Catalog) -> Ver
 
 /// The parser limits nesting, but builds `a + b + c` or `int[][]` in a loop, into a tree as deep as the text is long.
 fn survey_on_a_deep_stack(tokens: Vec<TokenWithSpan>) -> Verdict<Named> {
-    if tokens.len() <= SURELY_SHALLOW {
-        return survey(tokens);
-    }
-    let thread = thread::Builder::new().stack_size((4 << 20) + tokens.len() * STACK_BYTES_PER_TOKEN);
-    let surveyed = thread.spawn(|| survey(tokens)).ok().and_then(|thread| thread.join().ok());
-    surveyed.unwrap_or_else(|| Err(Refusal::Syntax("the parser failed on it".into())))
+    let needed = LEAST_STACK_BYTES + tokens.len() * STACK_BYTES_PER_TOKEN;
+    let surveyed = panic::catch_unwind(|| stacker::maybe_grow(needed, needed, || survey(tokens)));
+    surveyed.unwrap_or_else(|_| Err(Refusal::Syntax("the parser failed on it".into())))
 }
 
 fn survey(tokens: Vec<TokenWithSpan>) -> Verdict<Named> {
