@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::cached::Cached;
 use super::layout::Layout;
-use super::postgres::{Endpoint, Session};
+use super::postgres::{Endpoint, Filter, Session};
 use super::sql::Catalog;
 use crate::base::Result;
 use crate::gate::Permit;
@@ -37,6 +37,13 @@ impl Database {
 
     pub async fn write(&self, permit: &Permit) -> Result<Session> {
         Session::write(&self.endpoint, self.timeout(), permit).await
+    }
+
+    /// Runs one statement and commits it. Gives the number of rows that it changed.
+    pub async fn change(&self, permit: &Permit, statement: &str, filter: &Filter) -> Result<u64> {
+        let session = self.write(permit).await?;
+        let changed = session.execute(statement, filter).await?;
+        session.commit().await.map(|()| changed)
     }
 
     pub async fn layout(&self) -> Result<Arc<Layout>> {

@@ -1,11 +1,13 @@
 //! Everything that a verdict on a service needs, from all of its databases at once.
 
 use futures_util::FutureExt;
+use futures_util::future::try_join_all;
 use uuid::Uuid;
 
 use super::Service;
 use super::layout::StoreKind;
 use super::marten::shards;
+use super::postgres::Session;
 use super::site::Site;
 use super::sites::Subject;
 use super::wolverine::cluster::Cluster;
@@ -41,7 +43,7 @@ impl Service {
         let mut facts = Facts { coverage, nodes, ..Facts::default() };
         parts.into_iter().for_each(|part| facts.absorb(part));
         if facts.dead_letters.is_empty() && facts.backlog.is_empty() && !facts.coverage.is_partial() {
-            self.confirm_tenant(place).await?;
+            sites.confirm_tenant().await?;
         }
         Ok(facts)
     }
@@ -69,21 +71,27 @@ async fn messages(site: &Site, clusters: &[Cluster], aspect: Aspect) -> Result<F
         return Ok(Facts::default());
     }
     let session = site.read().await?;
-    let groups = async {
+    let dead_letters = async {
         match aspect {
-            Aspect::Everything => dead_letter_groups::of_site(site, &session, &DeadLetterFilter::default()).await,
-            Aspect::Projections | Aspect::Backlog => Ok(Vec::new()),
+            Aspect::Everything => dead_letters(site, &session).await,
+            Aspect::Projections | Aspect::Backlog => Ok(Facts::default()),
         }
     };
-    let (groups, backlog) = tokio::try_join!(groups, backlog::of_site(site, &session, clusters))?;
-    let mut blocked_replays = Vec::new();
-    for store in site.stores(StoreKind::Messages).into_iter().filter(|_| !groups.is_empty()) {
-        let blockers = recovery::blockers(&store, &session).await?;
+    let (dead_letters, backlog) = tokio::try_join!(dead_letters, backlog::of_site(site, &session, clusters))?;
+    Ok(Facts { backlog, ..dead_letters })
+}
+
+async fn dead_letters(site: &Site, session: &Session) -> Result<Facts> {
+    let (stores, all) = (site.stores(StoreKind::Messages), DeadLetterFilter::default());
+    let blockers = try_join_all(stores.iter().map(|store| recovery::blockers(store, session)));
+    let (groups, blockers) = tokio::try_join!(dead_letter_groups::of_site(site, session, &all), blockers)?;
+    let blocked = stores.iter().zip(blockers).filter(|(_, blockers)| !blockers.is_empty() && !groups.is_empty());
+    let blocked = blocked.map(|(store, blockers)| BlockedReplays {
+        place: site.place_of(store),
         // They may be another tenant's.
-        let ids = blockers.iter().filter(|_| site.tenant_filter().is_none()).map(Uuid::to_string).collect();
-        blocked_replays.extend((!blockers.is_empty()).then(|| BlockedReplays { place: site.place_of(&store), ids }));
-    }
-    Ok(Facts { dead_letters: across_listeners(groups), blocked_replays, backlog, ..Facts::default() })
+        ids: blockers.iter().filter(|_| site.tenant_filter().is_none()).map(Uuid::to_string).collect(),
+    });
+    Ok(Facts { blocked_replays: blocked.collect(), dead_letters: across_listeners(groups), ..Facts::default() })
 }
 
 fn across_listeners(groups: Vec<Group>) -> Vec<DeadLetterGroup> {

@@ -105,6 +105,16 @@ impl Table {
         format!("{}::{kind} as {column}", if self.has(column) { column } else { "null" })
     }
 
+    /// Selects a column's distinct values, with one step for each in an index that begins with it.
+    pub fn distinct_by_index(&self, column: &str) -> String {
+        format!(
+            "(with recursive found(value) as (select min({column}) from {self} union all \
+                select (select min(t.{column}) from {self} t where t.{column} > found.value) \
+                from found where found.value is not null) \
+              select value::text as {column} from found where value is not null)"
+        )
+    }
+
     /// Its name for a reader.
     pub fn label(&self) -> String {
         format!("{}.{}", self.schema, self.name)

@@ -2,17 +2,21 @@
 //!
 //! The sources follow one another in the order of their names. A cursor holds a source and the sort key of a row.
 
+use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
 use super::postgres::{Fetched, Filter, Row, Session};
 use super::site::Site;
+use super::sites::Sites;
 use crate::base::bound::Bound;
 use crate::base::page::{Page, Paging};
 use crate::base::{Failure, Json, Result};
 use crate::health::Coverage;
 
-/// Counting this many rows costs about what a page does.
-pub const COUNT_CAP: u64 = 2000;
+const MOST_COUNTED: u64 = 2000;
+/// In a large table, each match of a filter that has no index can lie many rows after the last.
+const MOST_COUNTED_IN_A_LARGE_TABLE: u64 = 500;
+const LARGE_TABLE: u64 = 20_000;
 /// For the coverage and the notes.
 const NOTE_BYTES: usize = 2000;
 
@@ -29,6 +33,8 @@ pub struct Listing {
     pub coverage: Coverage,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<&'static str>,
+    #[serde(skip)]
+    pub has_several_sources: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,8 +45,7 @@ pub struct Window {
     limit: usize,
     after: Option<Cursor>,
     bound: Bound,
-    /// None to count every row.
-    count_cap: Option<u64>,
+    counts_all: bool,
 }
 
 /// How to list one source.
@@ -50,6 +55,7 @@ pub struct Select<'a> {
     pub columns: &'a str,
     /// A table or a subquery, which the other parts call `e`.
     pub from: &'a str,
+    pub estimated_rows: Option<u64>,
     pub filter: Filter,
     /// Expressions that are never null, and together unique.
     pub order: &'a [&'a str],
@@ -69,29 +75,72 @@ pub struct Part {
 /// Gives the item, or none if a closer look at the row rules it out.
 pub type Show<'a> = dyn Fn(&Row) -> Result<Option<Json>> + Sync + 'a;
 
+impl Sites<'_> {
+    /// One page of what `read` finds in every database.
+    pub async fn list<'s>(
+        &'s self,
+        window: &Window,
+        read: impl Fn(&'s Site) -> BoxFuture<'s, Result<Vec<Part>>>,
+    ) -> Result<Listing> {
+        let (parts, coverage) = self.ask(read).await?;
+        let listing = window.join(parts, coverage);
+        if listing.is_surely_empty() {
+            self.confirm_tenant().await?;
+        }
+        Ok(listing)
+    }
+}
+
 impl Window {
-    pub fn new(paging: &Paging, bound: &Bound, is_count_exact: bool) -> Result<Self> {
-        let count_cap = (!is_count_exact).then_some(COUNT_CAP);
-        Ok(Self { limit: paging.limit()?, after: paging.after()?, bound: bound.less(NOTE_BYTES), count_cap })
+    pub fn new(paging: &Paging, bound: &Bound) -> Result<Self> {
+        Ok(Self { limit: paging.limit()?, after: paging.after()?, bound: bound.less(NOTE_BYTES), counts_all: false })
+    }
+
+    #[must_use]
+    pub fn counting_all(self, counts_all: bool) -> Self {
+        Self { counts_all, ..self }
     }
 
     pub fn bound(&self) -> &Bound {
         &self.bound
     }
 
-    pub async fn read(&self, site: &Site, session: &Session, select: Select<'_>, show: &Show<'_>) -> Result<Part> {
-        let source = format!("{}/{}", site.entry.identifier, select.source);
-        let cap = self.count_cap.map_or_else(|| "all".to_owned(), |cap| (cap + 1).to_string());
-        let counting =
-            format!("select count(*) from (select from {} e where {} limit {cap}) rows", select.from, select.filter);
-        let (fetched, count) =
-            tokio::try_join!(self.fetch(session, &source, &select), session.count(&counting, &select.filter))?;
+    pub async fn read(&self, site: &Site, select: Select<'_>, show: &Show<'_>) -> Result<Part> {
+        let (session, source) = (site.read().await?, format!("{}/{}", site.entry.identifier, select.source));
+        let fetched = self.fetch(&session, &source, &select).await?;
+        // With a rare match, counting would go through the whole table a second time.
+        if self.after.is_none() && !fetched.is_cut && fetched.rows.len() <= self.limit {
+            drop(session);
+            return self.part(source, &fetched, show);
+        }
+        let most = self.most_counted(&select);
+        let Select { from, filter, .. } = &select;
+        let counting = format!("select count(*) from (select from {from} e where {filter} limit {most} + 1) rows");
+        let showing = async {
+            // Lets the statement go out, so that the server counts meanwhile.
+            tokio::task::yield_now().await;
+            self.part(source, &fetched, show)
+        };
+        let (count, part) = tokio::try_join!(biased; session.count(&counting, filter), showing)?;
+        Ok(Part { count: count.min(most), count_is_floor: count > most, ..part })
+    }
 
+    fn most_counted(&self, select: &Select) -> u64 {
+        match select.estimated_rows {
+            _ if self.counts_all => i64::MAX.unsigned_abs() - 1,
+            Some(LARGE_TABLE..) => MOST_COUNTED_IN_A_LARGE_TABLE,
+            _ => MOST_COUNTED,
+        }
+    }
+
+    /// Counts only the rows that were fetched.
+    fn part(&self, source: String, fetched: &Fetched, show: &Show<'_>) -> Result<Part> {
         let cursor = |row: &Row| Ok::<_, Failure>(Cursor(source.clone(), row.get("sort_key")?));
         let (mut items, mut used, mut last) = (Vec::new(), 0, None);
         let mut rows = fetched.rows.iter();
-        while let Some(row) =
-            (items.len() < self.limit && used <= self.bound.max_bytes()).then(|| rows.next()).flatten()
+        while items.len() < self.limit
+            && used <= self.bound.max_bytes()
+            && let Some(row) = rows.next()
         {
             if let Some(item) = show(row)? {
                 used += item.as_str().len();
@@ -99,11 +148,9 @@ impl Window {
             }
             last = Some(row);
         }
-        let goes_on = fetched.is_cut || rows.next().is_some() || fetched.rows.len() > self.limit;
+        let goes_on = fetched.is_cut || rows.len() > 0 || fetched.rows.len() > self.limit;
         let stopped_at = last.filter(|_| goes_on).map(cursor).transpose()?;
-        let count = if self.after.is_none() && !goes_on { items.len() as u64 } else { count };
-        let floor = self.count_cap.filter(|cap| count > *cap);
-        Ok(Part { source, items, stopped_at, count: floor.unwrap_or(count), count_is_floor: floor.is_some() })
+        Ok(Part { count: (items.len() + rows.len()) as u64, count_is_floor: false, source, items, stopped_at })
     }
 
     async fn fetch(&self, session: &Session, source: &str, select: &Select<'_>) -> Result<Fetched> {
@@ -135,12 +182,12 @@ impl Window {
         session.first_rows(&statement, &filter, self.bound.max_bytes().saturating_mul(4)).await
     }
 
-    pub fn join(&self, (parts, coverage): (Vec<Vec<Part>>, Coverage)) -> Listing {
+    fn join(&self, parts: Vec<Vec<Part>>, coverage: Coverage) -> Listing {
         let mut parts: Vec<_> = parts.into_iter().flatten().collect();
         parts.sort_by(|one, other| one.source.cmp(&other.source));
         let total = parts.iter().map(|part| part.count).sum();
         let total_count_is_floor = parts.iter().any(|part| part.count_is_floor) || coverage.is_partial();
-        let (mut items, mut stopped_at) = (Vec::new(), None);
+        let (mut items, mut stopped_at, has_several_sources) = (Vec::new(), None, parts.len() > 1);
         for part in parts {
             items.extend(part.items);
             stopped_at = part.stopped_at;
@@ -152,13 +199,13 @@ impl Window {
         if let Some(cursor) = stopped_at.filter(|_| !page.truncated) {
             page = page.continued_after(&cursor);
         }
-        Listing { total_count_is_floor, ..Listing::of(page, coverage) }
+        Listing { total_count_is_floor, has_several_sources, ..Listing::of(page, coverage) }
     }
 }
 
 impl Listing {
     pub fn of(page: Page, coverage: Coverage) -> Self {
-        Self { page, total_count_is_floor: false, coverage, note: None }
+        Self { page, total_count_is_floor: false, coverage, note: None, has_several_sources: false }
     }
 
     /// A page of a list that is held whole.
@@ -178,31 +225,5 @@ impl Listing {
 
     pub fn is_surely_empty(&self) -> bool {
         self.page.total_count == Some(0) && !self.coverage.is_partial()
-    }
-}
-
-/// Stored JSON longer than this is shown as the start of its text.
-const MOST_JSON_CHARACTERS: usize = 1 << 20;
-
-/// Selects a `data` column for `StoredData`.
-pub fn select_data() -> String {
-    format!("left(data::text, {MOST_JSON_CHARACTERS}) as data")
-}
-
-#[derive(Debug, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct StoredData {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    data: Option<Json>,
-    /// In place of `data` that is too large or too deep.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    data_as_cut_text: Option<String>,
-}
-
-impl StoredData {
-    pub fn of(row: &Row) -> Result<Self> {
-        let text = row.get::<Option<&str>>("data")?;
-        let data = text.and_then(Json::parse);
-        Ok(Self { data_as_cut_text: text.filter(|_| data.is_none()).map(str::to_owned), data })
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::directory::{Directory, Entry};
 use super::layout::{Layout, Store, StoreKind};
+use super::marten::events::STREAMS;
 use super::postgres::Session;
 use super::wolverine::envelope::DEFAULT_TENANT;
 use crate::base::Result;
@@ -25,7 +26,7 @@ impl Site {
         let layout = entry.database.layout().await?;
         // Tables that keep rows by tenant may hold those of a tenant that is not, or no longer, listed.
         let is_by_tenant = layout
-            .named("mt_streams")
+            .named(STREAMS)
             .chain(layout.prefixed("mt_doc_").map(|(_, table)| table))
             .any(|table| table.is_keyed_by("tenant_id"));
         Ok(Self {

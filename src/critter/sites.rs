@@ -29,6 +29,7 @@ pub enum Subject {
 
 pub struct Sites<'a> {
     service: &'a Service,
+    place: Place,
     pub open: Vec<Site>,
     /// The databases that did not answer.
     failed: Vec<(String, Failure)>,
@@ -48,7 +49,8 @@ impl Service {
 
     async fn find_sites(&self, place: &Place, subject: Subject) -> Result<Sites<'_>> {
         let directory = self.directory().await;
-        let mut sites = Sites { service: self, open: Vec::new(), failed: unreachable_tenants(&directory, place) };
+        let failed = unreachable_tenants(&directory, place);
+        let mut sites = Sites { service: self, place: place.clone(), open: Vec::new(), failed };
         let mut entries = entries_at(&directory, place, subject)?;
         let is_main = |entry: &&Entry| Arc::ptr_eq(&entry.database, &self.main);
         match directory.unread.as_ref().filter(|_| entries.is_empty() || entries.iter().any(is_main)) {
@@ -70,7 +72,7 @@ impl Service {
             }
         }
         if sites.failed.is_empty() {
-            sites.check_holds(place, subject)?;
+            sites.check_holds(subject)?;
         }
         Ok(sites)
     }
@@ -126,9 +128,16 @@ pub fn ambiguous(noun: &str, argument: &str, choices: impl IntoIterator<Item = i
         .with("choices", choices)
 }
 
+/// For what was not found, or must be found wherever it is.
+pub fn require_all_answered(coverage: &Coverage) -> Result<()> {
+    let Some(Silent { database, reason }) = coverage.silent.first() else { return Ok(()) };
+    Err(Failure::unavailable(format!("It may be in {database}, which did not answer. {reason}")))
+}
+
 impl Sites<'_> {
     /// A list from a service that has no such store would be empty, and misleading.
-    fn check_holds(&self, place: &Place, subject: Subject) -> Result<()> {
+    fn check_holds(&self, subject: Subject) -> Result<()> {
+        let place = &self.place;
         let kinds: &[StoreKind] = match subject {
             Subject::Events | Subject::Documents => &[StoreKind::Events],
             Subject::Messages => &[StoreKind::Messages],
@@ -186,6 +195,10 @@ impl Sites<'_> {
         }
         let silent = failed.into_iter().map(|(database, failure)| Silent { database, reason: reason(&failure) });
         Ok((answers, Coverage { announced: self.open.len() + self.failed.len(), silent: silent.collect() }))
+    }
+
+    pub async fn confirm_tenant(&self) -> Result<()> {
+        Box::pin(self.service.confirm_tenant(&self.place)).await
     }
 
     pub fn has_lost_main(&self) -> bool {

@@ -3,7 +3,8 @@
 use futures_util::FutureExt;
 use serde::Serialize;
 
-use super::{events, tenancy};
+use super::events::{self, STREAMS};
+use super::tenancy;
 use crate::base::bound::Bound;
 use crate::base::page::Paging;
 use crate::base::{Json, Result};
@@ -29,12 +30,9 @@ struct CompactedStream<'a> {
 
 impl Service {
     pub async fn compacted_streams(&self, place: &Place, paging: &Paging, bound: &Bound) -> Result<Listing> {
-        let window = Window::new(paging, bound, false)?;
+        let window = Window::new(paging, bound)?;
         let sites = self.sites(place, Subject::Events).await?;
-        let listing = window.join(sites.ask(|site| read_site(site, &window).boxed()).await?);
-        if listing.is_surely_empty() {
-            self.confirm_tenant(place).await?;
-        }
+        let listing = sites.list(&window, |site| read_site(site, &window).boxed()).await?;
         Ok(listing.noting("The database shows which streams were compacted, but not when, or by which policy."))
     }
 }
@@ -43,12 +41,12 @@ async fn read_site(site: &Site, window: &Window) -> Result<Vec<Part>> {
     let mut parts = Vec::new();
     for store in site.stores(StoreKind::Events) {
         let mut filter = Filter::default();
-        let has_tenants = tenancy::streams_by_tenant(&store).is_some();
-        tenancy::narrow_to_tenant(&mut filter, site, has_tenants, &format!("The event store {}", store.uri()))?;
+        tenancy::narrow_events(&mut filter, site, &store)?;
         let select = Select {
             source: &store.schema,
             columns: "id::text, type, tenant_id, version::bigint, through::bigint",
             from: &compacted(&store)?,
+            estimated_rows: store.require(STREAMS)?.estimated_rows,
             filter,
             order: &["coalesce(e.tenant_id, '')", "e.id"],
             is_descending: false,
@@ -62,14 +60,14 @@ async fn read_site(site: &Site, window: &Window) -> Result<Vec<Part>> {
                 place: Place { tenant_id: site.tenant_of(row.get("tenant_id")?), ..site.place_of(&store) },
             })))
         };
-        parts.push(window.read(site, &site.read().await?, select, &show).await?);
+        parts.push(window.read(site, select, &show).await?);
     }
     Ok(parts)
 }
 
 /// Before streams had a column for it, the snapshot event was the only trace.
 fn compacted(store: &Store) -> Result<String> {
-    let streams = store.require("mt_streams")?;
+    let streams = store.require(STREAMS)?;
     if streams.has("compacted_version") {
         return Ok(format!(
             "(select id, type, tenant_id, version, compacted_version as through from {streams} where compacted_version > 0)"

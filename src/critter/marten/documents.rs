@@ -1,10 +1,11 @@
 //! Documents: their types, a page of one type, and one by its id.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::FutureExt;
 use serde::Serialize;
 
+use super::stored_data::{self, StoredData};
 use super::tenancy;
 use crate::base::bound::Bound;
 use crate::base::clock::Timestamp;
@@ -12,10 +13,10 @@ use crate::base::page::Paging;
 use crate::base::{Failure, Json, Result, names};
 use crate::critter::Service;
 use crate::critter::layout::{StoreKind, Table};
-use crate::critter::listing::{Listing, Part, Select, StoredData, Window, select_data};
+use crate::critter::listing::{Listing, Part, Select, Window};
 use crate::critter::postgres::{Filter, Row};
 use crate::critter::site::Site;
-use crate::critter::sites::{Sites, Subject, ambiguous};
+use crate::critter::sites::{Sites, Subject, ambiguous, require_all_answered};
 use crate::health::{Coverage, Place};
 
 #[derive(Clone, Debug, Default)]
@@ -91,11 +92,14 @@ impl Service {
         paging: &Paging,
         bound: &Bound,
     ) -> Result<Listing> {
-        let window = Window::new(paging, bound, wanted.exact_count)?;
+        let window = Window::new(paging, bound)?.counting_all(wanted.exact_count);
         let (sites, label) = self.locate(place, &wanted.document_type).await?;
-        let listing = window.join(sites.ask(|site| read_page(site, &label, wanted, &window).boxed()).await?);
-        if listing.is_surely_empty() {
-            self.confirm_tenant(place).await?;
+        let listing = sites.list(&window, |site| read_page(site, &label, wanted, &window).boxed()).await?;
+        if let Some(subclass) = wanted.subclass.as_ref().filter(|_| listing.is_surely_empty()) {
+            let known = sites.ask(|site| subclasses(site, &label).boxed()).await?.0.concat();
+            if !known.is_empty() && !known.contains(subclass) {
+                return Err(names::not_found("subclass", subclass, BTreeSet::from_iter(known)));
+            }
         }
         Ok(listing)
     }
@@ -111,16 +115,11 @@ impl Service {
                 found.iter().map(|document| &document.place),
             ));
         }
-        match (found.pop(), coverage.silent.first()) {
-            (Some(document), _) => Ok((document, coverage)),
-            (None, Some(silent)) => Err(Failure::unavailable(format!(
-                "It may be in {}, which did not answer. {}",
-                silent.database, silent.reason
-            ))),
-            (None, None) => Err(Failure::not_found(format!(
-                "{label} has no document with that id there. query_documents lists them."
-            ))),
+        if let Some(document) = found.pop() {
+            return Ok((document, coverage));
         }
+        require_all_answered(&coverage)?;
+        Err(Failure::not_found(format!("{label} has no document with that id there. query_documents lists them.")))
     }
 
     /// The databases to ask, and the one table that the name means in them.
@@ -187,10 +186,17 @@ async fn read_page(site: &Site, label: &str, wanted: &DocumentFilter, window: &W
         (false, _) => &["e.id"],
     };
     let filter = conditions(site, table, wanted)?;
-    let select =
-        Select { source: "", columns: &columns(table), from: &table.to_string(), filter, order, is_descending: false };
+    let select = Select {
+        source: "",
+        columns: &columns(table),
+        from: &table.to_string(),
+        estimated_rows: table.estimated_rows,
+        filter,
+        order,
+        is_descending: false,
+    };
     let show = |row: &Row| Ok(Some(Json::of(&document(row, site)?)));
-    Ok(vec![window.read(site, &site.read().await?, select, &show).await?])
+    Ok(vec![window.read(site, select, &show).await?])
 }
 
 async fn read_by_id(site: &Site, label: &str, wanted: &DocumentFilter) -> Result<Vec<Document>> {
@@ -198,6 +204,13 @@ async fn read_by_id(site: &Site, label: &str, wanted: &DocumentFilter) -> Result
     let filter = conditions(site, table, wanted)?;
     let statement = format!("select {} from {table} e where {filter} limit 3", columns(table));
     site.read().await?.rows(&statement, &filter).await?.iter().map(|row| document(row, site)).collect()
+}
+
+/// Marten indexes this column, so each is one step.
+async fn subclasses(site: &Site, label: &str) -> Result<Vec<String>> {
+    let Some(table) = table_at(site, label) else { return Ok(Vec::new()) };
+    let statement = format!("{} limit 1000", table.distinct_by_index("mt_doc_type"));
+    site.read().await?.rows(&statement, Filter::NONE).await?.iter().map(|row| row.get("mt_doc_type")).collect()
 }
 
 fn conditions(site: &Site, table: &Table, wanted: &DocumentFilter) -> Result<Filter> {
@@ -226,7 +239,11 @@ fn columns(table: &Table) -> String {
         ("mt_last_modified", "timestamptz"),
         ("mt_deleted", "boolean"),
     ];
-    format!("id::text, {}, {}", optional.map(|(column, kind)| table.optional(column, kind)).join(", "), select_data())
+    format!(
+        "id::text, {}, {}",
+        optional.map(|(column, kind)| table.optional(column, kind)).join(", "),
+        stored_data::COLUMN
+    )
 }
 
 fn document(row: &Row, site: &Site) -> Result<Document> {

@@ -12,7 +12,7 @@ use crate::critter::Service;
 use crate::critter::layout::{Store, StoreKind};
 use crate::critter::postgres::Filter;
 use crate::critter::site::Site;
-use crate::critter::sites::{Subject, ambiguous};
+use crate::critter::sites::{Subject, ambiguous, require_all_answered};
 use crate::critter::wolverine::cluster::Cluster;
 use crate::gate::Permit;
 use crate::health::Place;
@@ -37,12 +37,7 @@ impl Service {
     pub async fn retired_shards(&self, place: &Place, name: &str) -> Result<Vec<RetiredShard>> {
         let (clusters, sites) = (self.clusters().await?, self.sites(place, Subject::Events).await?);
         let (all, coverage) = sites.ask(|site| shards_of(site, &clusters).boxed()).await?;
-        if let Some(silent) = coverage.silent.first() {
-            return Err(Failure::unavailable(format!(
-                "{} did not answer. {} Name a tenant or database that does.",
-                silent.database, silent.reason
-            )));
-        }
+        require_all_answered(&coverage)?;
         let (meant, others): (Vec<_>, Vec<_>) =
             all.into_iter().flatten().partition(|shard| shard.shard_name == name || shard.projection == name);
         let Some(first) = meant.first() else {
@@ -82,10 +77,8 @@ impl Service {
         let ((site, store), mut filter) = (&shard.home, Filter::default());
         filter.compare("name =", Some(&shard.shard_name));
         filter.compare("coalesce(last_seq_id, 0) =", Some(shard.position.unwrap_or_default()));
-        let session = site.entry.database.write(permit).await?;
-        let deleted =
-            session.execute(&format!("delete from {} where {filter}", store.require(TABLE)?), &filter).await?;
-        session.commit().await.map(|()| deleted > 0)
+        let statement = format!("delete from {} where {filter}", store.require(TABLE)?);
+        Ok(site.entry.database.change(permit, &statement, &filter).await? > 0)
     }
 }
 

@@ -6,20 +6,22 @@ use futures_util::FutureExt;
 use serde::Serialize;
 use uuid::Uuid;
 
-use super::tenancy;
+use super::stored_data::{self, StoredData};
+use super::{event_types, tenancy};
 use crate::base::bound::Bound;
 use crate::base::clock::Timestamp;
 use crate::base::page::Paging;
 use crate::base::{Failure, Json, Result, mask, names};
 use crate::critter::Service;
 use crate::critter::layout::{Store, StoreKind, Table};
-use crate::critter::listing::{Listing, Part, Select, StoredData, Window, select_data};
+use crate::critter::listing::{Listing, Part, Select, Window};
 use crate::critter::postgres::{Filter, Row};
 use crate::critter::site::Site;
 use crate::critter::sites::Subject;
 use crate::health::Place;
 
 pub const TABLE: &str = "mt_events";
+pub const STREAMS: &str = "mt_streams";
 /// Columns that exist only if the service enabled them, with the argument that filters on each.
 const METADATA: [(&str, &str); 3] =
     [("correlation_id", "correlationId"), ("causation_id", "causationId"), ("user_name", "userName")];
@@ -75,24 +77,20 @@ impl Service {
         paging: &Paging,
         bound: &Bound,
     ) -> Result<Listing> {
-        let window = Window::new(paging, bound, wanted.exact_count)?;
+        let window = Window::new(paging, bound)?.counting_all(wanted.exact_count);
         let sites = self.sites(place, Subject::Events).await?;
-        let answers = sites.ask(|site| read_site(site, wanted, &window).boxed()).await?;
-        let has_several_stores = answers.0.iter().flatten().count() > 1;
-        let listing = window.join(answers);
-        if listing.is_surely_empty() {
-            self.confirm_tenant(place).await?;
-            if !wanted.event_type_names.is_empty() {
-                return Ok(listing.noting(
-                    "Types match exactly, and are stored in snake case by default: seat_changed for SeatChanged.",
-                ));
-            }
-        }
-        Ok(match (has_several_stores, listing.total_count_is_floor) {
-            (true, _) => listing.noting("Each store has its own sequence, and the stores follow one another."),
-            (false, true) => listing.noting("There are at least totalCount. Pass exactCount to count them all."),
-            (false, false) => listing,
-        })
+        let listing = sites.list(&window, |site| read_site(site, wanted, &window).boxed()).await?;
+        let note = if listing.is_surely_empty() && !wanted.event_type_names.is_empty() {
+            event_types::confirm(&sites, &wanted.event_type_names).await?;
+            "Types match exactly, and are stored in snake case by default: seat_changed for SeatChanged."
+        } else if listing.has_several_sources {
+            "Each store has its own sequence, and the stores follow one another."
+        } else if listing.total_count_is_floor {
+            "There are at least totalCount. Pass exactCount to count them all."
+        } else {
+            return Ok(listing);
+        };
+        Ok(listing.noting(note))
     }
 }
 
@@ -104,6 +102,7 @@ async fn read_site(site: &Site, wanted: &EventFilter, window: &Window) -> Result
             source: &store.schema,
             columns: &columns(table, wanted.include_data),
             from: &table.to_string(),
+            estimated_rows: table.estimated_rows,
             filter: conditions(wanted, site, &store, table)?,
             // With a partition for each tenant, each has its own sequence.
             order: if table.is_keyed_by("tenant_id") { &["e.seq_id", "e.tenant_id"] } else { &["e.seq_id"] },
@@ -111,7 +110,7 @@ async fn read_site(site: &Site, wanted: &EventFilter, window: &Window) -> Result
         };
         let place = site.place_of(&store);
         let show = |row: &Row| Ok(Some(Json::of(&event(row, site, &place)?)));
-        parts.push(window.read(site, &site.read().await?, select, &show).await?);
+        parts.push(window.read(site, select, &show).await?);
     }
     Ok(parts)
 }
@@ -120,8 +119,8 @@ fn columns(table: &Table, include_data: bool) -> String {
     let metadata = METADATA.map(|(column, _)| table.optional(column, "text")).join(", ");
     let binary = if table.has("bdata") { "octet_length(bdata)" } else { "null" };
     let (data, headers) = match include_data {
-        true => (select_data(), table.optional("headers", "text")),
-        false => ("null::text as data".to_owned(), "null::text as headers".to_owned()),
+        true => (stored_data::COLUMN, table.optional("headers", "text")),
+        false => ("null::text as data", "null::text as headers".to_owned()),
     };
     format!(
         "seq_id, id, stream_id::text, version::bigint, type, timestamp, tenant_id, {}, {metadata}, {data}, {headers}, \
@@ -132,14 +131,13 @@ fn columns(table: &Table, include_data: bool) -> String {
 
 fn conditions(wanted: &EventFilter, site: &Site, store: &Store, table: &Table) -> Result<Filter> {
     let mut filter = Filter::default();
-    let streams = tenancy::streams_by_tenant(store);
-    tenancy::narrow_to_tenant(&mut filter, site, streams.is_some(), &format!("The event store {}", store.uri()))?;
+    tenancy::narrow_events(&mut filter, site, store)?;
     if let Some(stream) = &wanted.stream_id {
         if table.type_of("stream_id") == Some("uuid") && stream.parse::<Uuid>().is_err() {
             return Err(Failure::invalid_argument(format!("streamId must be a UUID in {}.", store.uri())));
         }
         filter.compare("stream_id =", Some(stream));
-        streams.inspect(|streams| tenancy::name_every_tenant(&mut filter, site, streams));
+        tenancy::streams_by_tenant(store).inspect(|streams| tenancy::name_every_tenant(&mut filter, site, streams));
     }
     match wanted.event_type_names.as_slice() {
         // These only fill the gaps that failed writes leave.

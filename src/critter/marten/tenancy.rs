@@ -1,5 +1,6 @@
 //! Tenants that share Marten's tables.
 
+use super::events::STREAMS;
 use crate::base::{Failure, Result};
 use crate::critter::layout::{Store, Table};
 use crate::critter::postgres::Filter;
@@ -11,7 +12,7 @@ const SAMPLE: u64 = 100_000;
 
 /// Every event has a `tenant_id`, but it means something only if it is part of a stream's key.
 pub fn streams_by_tenant(store: &Store) -> Option<&Table> {
-    store.table("mt_streams").filter(|streams| streams.is_keyed_by("tenant_id"))
+    store.table(STREAMS).filter(|streams| streams.is_keyed_by("tenant_id"))
 }
 
 /// Requires the call's tenant. A table that cannot tell tenants apart is an error, never an empty list.
@@ -24,17 +25,17 @@ pub fn narrow_to_tenant(filter: &mut Filter, site: &Site, has_tenants: bool, wha
     Ok(())
 }
 
+pub fn narrow_events(filter: &mut Filter, site: &Site, store: &Store) -> Result<()> {
+    narrow_to_tenant(filter, site, streams_by_tenant(store).is_some(), &format!("The event store {}", store.uri()))
+}
+
 /// Selects a table's distinct `tenant_id`s, with one step of the primary key for each where it can.
 pub fn distinct_tenants(table: &Table) -> String {
-    if !leads_with_tenant(table) {
-        return format!("(select distinct tenant_id::text from (select tenant_id from {table} limit {SAMPLE}) sample)");
+    if leads_with_tenant(table) {
+        table.distinct_by_index("tenant_id")
+    } else {
+        format!("(select distinct tenant_id::text from (select tenant_id from {table} limit {SAMPLE}) sample)")
     }
-    format!(
-        "(with recursive found(tenant_id) as (select min(tenant_id) from {table} union all \
-            select (select min(t.tenant_id) from {table} t where t.tenant_id > found.tenant_id) \
-            from found where found.tenant_id is not null) \
-          select tenant_id::text from found where tenant_id is not null)"
-    )
 }
 
 pub fn leads_with_tenant(table: &Table) -> bool {

@@ -79,7 +79,7 @@ pub fn row_too_large() -> Failure {
 }
 
 fn quote(error: &DbError) -> String {
-    let hint = error.hint().map(|hint| format!(" ({hint})")).unwrap_or_default();
+    let hint = error.hint().map(|hint| format!(" ({})", hint.trim_end_matches('.'))).unwrap_or_default();
     text::clip(&format!("{}{hint}", error.message()), LONGEST_QUOTE).into_owned()
 }
 

@@ -54,8 +54,8 @@ impl Session {
         Self::take(endpoint, timeout).await?.begin("begin read only")
     }
 
-    /// A read of one column, named and typed `json`. Without parameters, the whole transaction is one message each way, which halves
-    /// its cost; but such a message could hold a second statement, so it is not used if there is any semicolon.
+    /// A read of one column, named and typed `json`. Without parameters, the whole transaction is one message each
+    /// way, which halves its cost. Such a message could hold a second statement, so any semicolon rules it out.
     pub async fn read_json(
         endpoint: &Arc<Endpoint>,
         timeout: Duration,

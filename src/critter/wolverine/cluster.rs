@@ -6,7 +6,7 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use super::worker::ProjectionWorker;
-use crate::base::{Code, Result};
+use crate::base::{Code, Failure, Result};
 use crate::critter::Service;
 use crate::critter::layout::{Store, StoreKind};
 use crate::critter::postgres::{Filter, Row, Session, age_of};
@@ -254,5 +254,15 @@ impl Service {
             }
         }
         Ok(Vec::new())
+    }
+
+    pub(in crate::critter) async fn require_clusters(&self) -> Result<Vec<Cluster>> {
+        match self.clusters().await? {
+            none if none.is_empty() => Err(Failure::unsupported(format!(
+                "{} has no wolverine_nodes table, so there are no workers or schedules to reach.",
+                self.name()
+            ))),
+            clusters => Ok(clusters),
+        }
     }
 }

@@ -15,7 +15,7 @@ use crate::critter::Service;
 use crate::critter::layout::{Store, StoreKind};
 use crate::critter::postgres::{Row, Session};
 use crate::critter::site::Site;
-use crate::critter::sites::Subject;
+use crate::critter::sites::{Sites, Subject};
 use crate::health::{Coverage, Place};
 
 /// Past these, counts are lower bounds. One tenant's letters are found by decoding each.
@@ -51,38 +51,40 @@ impl Service {
         wanted: &DeadLetterFilter,
     ) -> Result<(Vec<Group>, Coverage)> {
         let sites = self.sites(place, Subject::Messages).await?;
-        let (groups, coverage) =
-            sites.ask(|site| async move { of_site(site, &site.read().await?, wanted).await }.boxed()).await?;
-        let mut groups = groups.concat();
+        let (mut groups, coverage) = of_sites(&sites, wanted).await?;
         if groups.is_empty() && !coverage.is_partial() {
-            self.confirm_tenant(place).await?;
-            self.confirm_types(place, wanted).await?;
+            sites.confirm_tenant().await?;
+            confirm_types(&sites, wanted).await?;
         }
         groups.sort_by_key(|group| Reverse(group.count));
         Ok((groups, coverage))
     }
+}
 
-    /// Tells an empty answer from a type's name that lacks its namespace, or is in another case.
-    pub(super) async fn confirm_types(&self, place: &Place, wanted: &DeadLetterFilter) -> Result<()> {
-        if wanted.message_type.is_none() && wanted.exception_type.is_none() {
-            return Ok(());
-        }
-        let (sites, all) = (self.sites(place, Subject::Messages).await?, &DeadLetterFilter::default());
-        let groups =
-            sites.ask(|site| async move { of_site(site, &site.read().await?, all).await }.boxed()).await?.0.concat();
-        let message_types: BTreeSet<_> = groups.iter().map(|group| &group.message_type).collect();
-        let exception_types: BTreeSet<_> = groups.iter().flat_map(|group| &group.exception_type).collect();
-        for (kind, name, known) in [
-            ("message type", &wanted.message_type, message_types),
-            ("exception type", &wanted.exception_type, exception_types),
-        ] {
-            let Some(name) = name.as_ref().filter(|name| !known.contains(name)) else { continue };
-            if known.iter().any(|known| known.to_lowercase().ends_with(&name.to_lowercase())) {
-                return Err(names::not_found(kind, name, known));
-            }
-        }
-        Ok(())
+/// Tells an empty answer from a type's name that lacks its namespace, or is in another case.
+pub(super) async fn confirm_types(sites: &Sites<'_>, wanted: &DeadLetterFilter) -> Result<()> {
+    if wanted.message_type.is_none() && wanted.exception_type.is_none() {
+        return Ok(());
     }
+    let (groups, _) = of_sites(sites, &DeadLetterFilter::default()).await?;
+    let message_types: BTreeSet<_> = groups.iter().map(|group| &group.message_type).collect();
+    let exception_types: BTreeSet<_> = groups.iter().flat_map(|group| &group.exception_type).collect();
+    for (kind, name, known) in [
+        ("message type", &wanted.message_type, message_types),
+        ("exception type", &wanted.exception_type, exception_types),
+    ] {
+        let Some(name) = name.as_ref().filter(|name| !known.contains(name)) else { continue };
+        if known.iter().any(|known| known.to_lowercase().ends_with(&name.to_lowercase())) {
+            return Err(names::not_found(kind, name, known));
+        }
+    }
+    Ok(())
+}
+
+async fn of_sites(sites: &Sites<'_>, wanted: &DeadLetterFilter) -> Result<(Vec<Group>, Coverage)> {
+    let (groups, coverage) =
+        sites.ask(|site| async move { of_site(site, &site.read().await?, wanted).await }.boxed()).await?;
+    Ok((groups.concat(), coverage))
 }
 
 pub async fn of_site(site: &Site, session: &Session, wanted: &DeadLetterFilter) -> Result<Vec<Group>> {

@@ -1,19 +1,19 @@
 //! Dead letters, one by one.
 
-use std::collections::BTreeMap;
-
 use futures_util::FutureExt;
 use serde::Serialize;
 use uuid::Uuid;
 
 use super::body;
+use super::content::{Content, Detail};
+use super::dead_letter_groups::confirm_types;
 use super::envelope::Envelope;
 use crate::base::bound::Bound;
 use crate::base::clock::Timestamp;
 use crate::base::page::Paging;
-use crate::base::{Failure, Json, Result, mask};
+use crate::base::{Failure, Result, mask};
 use crate::critter::Service;
-use crate::critter::layout::{Store, StoreKind, Table};
+use crate::critter::layout::{StoreKind, Table};
 use crate::critter::listing::{Listing, Part, Select, Window};
 use crate::critter::postgres::{Filter, Row};
 use crate::critter::site::Site;
@@ -23,11 +23,6 @@ use crate::health::Place;
 pub const TABLE: &str = "wolverine_dead_letters";
 /// What one letter may take of a list. Asked for by its id, it may take the whole answer.
 const MOST_BYTES_IN_A_LIST: usize = 12_000;
-/// Headers that are shown as fields, or say nothing to a reader.
-const NOT_SHOWN: &str = "id message-type content-type accepted-content-types source destination original-destination \
-    tenant-id correlation-id attempts reply-uri exception-type exception-message exception-stack failed-at \
-    failure-group failure-title";
-
 #[derive(Clone, Debug, Default)]
 pub struct DeadLetterFilter {
     pub id: Option<String>,
@@ -84,23 +79,6 @@ struct DeadLetter<'a> {
     damage: Option<String>,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Content<'a> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    correlation_id: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    attempts: Option<u32>,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    headers: BTreeMap<&'a str, String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    body: Option<Json>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    body_not_shown: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    stack_trace: Option<String>,
-}
-
 impl Service {
     pub async fn query_dead_letters(
         &self,
@@ -109,20 +87,23 @@ impl Service {
         paging: &Paging,
         bound: &Bound,
     ) -> Result<Listing> {
-        let window = Window::new(paging, bound, false)?;
+        let window = Window::new(paging, bound)?;
         let sites = self.sites(place, Subject::Messages).await?;
-        let listing = window.join(sites.ask(|site| read_site(site, wanted, &window).boxed()).await?);
+        let listing = sites.list(&window, |site| read_site(site, wanted, &window).boxed()).await?;
         if listing.is_surely_empty() {
-            self.confirm_tenant(place).await?;
-            self.confirm_types(place, wanted).await?;
+            confirm_types(&sites, wanted).await?;
         }
-        let note = "A broker's own dead letter queue is not in the database. A stack is shown where one was stored.";
+        let note = "A broker's own dead letter queue is not in the database. A stack is shown where one was stored, \
+            and has Wolverine's own frames only if you pass id.";
         Ok(listing.noting(note))
     }
 }
 
 async fn read_site(site: &Site, wanted: &DeadLetterFilter, window: &Window) -> Result<Vec<Part>> {
-    let room = window.bound().at_most(if wanted.id.is_some() { usize::MAX } else { MOST_BYTES_IN_A_LIST });
+    let (detail, room) = match wanted.id {
+        Some(_) => (Detail::Whole, window.bound().clone()),
+        None => (Detail::Brief, window.bound().at_most(MOST_BYTES_IN_A_LIST)),
+    };
     let mut parts = Vec::new();
     for store in site.stores(StoreKind::Messages) {
         let table = store.require(TABLE)?;
@@ -137,17 +118,19 @@ async fn read_site(site: &Site, wanted: &DeadLetterFilter, window: &Window) -> R
             source: &store.schema,
             columns: &columns,
             from: &table.to_string(),
+            estimated_rows: table.estimated_rows,
             filter: wanted.conditions(table, site)?,
             order: if table.key == ["id"] { &["e.id"] } else { &["e.id", "coalesce(e.received_at, '')"] },
             is_descending: false,
         };
-        let show = |row: &Row| Ok(dead_letter(row, site, &store)?.map(|letter| room.fit(&letter)));
-        parts.push(window.read(site, &site.read().await?, select, &show).await?);
+        let place = site.place_of(&store);
+        let show = |row: &Row| Ok(dead_letter(row, site, &place, detail)?.map(|letter| room.fit(&letter)));
+        parts.push(window.read(site, select, &show).await?);
     }
     Ok(parts)
 }
 
-fn dead_letter<'a>(row: &'a Row, site: &Site, store: &Store) -> Result<Option<DeadLetter<'a>>> {
+fn dead_letter<'a>(row: &'a Row, site: &Site, place: &Place, detail: Detail) -> Result<Option<DeadLetter<'a>>> {
     let decoded = body::decode(row)?;
     if !body::is_of_tenant(&decoded, site) {
         return Ok(None);
@@ -164,32 +147,8 @@ fn dead_letter<'a>(row: &'a Row, site: &Site, store: &Store) -> Result<Option<De
         failed_at: row.time("failed_at")?.or_else(failed_at),
         replay_count: row.number("replay_count")?.filter(|count| *count > 0),
         flagged_for_replay: row.get("replayable")?,
-        place: Place { tenant_id: site.tenant_of(envelope.and_then(Envelope::tenant)), ..site.place_of(store) },
-        content: envelope.map(content),
+        place: Place { tenant_id: site.tenant_of(envelope.and_then(Envelope::tenant)), ..place.clone() },
+        content: envelope.map(|envelope| Content::of(envelope, detail)),
         damage: decoded.as_ref().err().map(|damage| format!("It cannot be read or replayed: {damage}.")),
     }))
-}
-
-fn content<'a>(envelope: &Envelope<'a>) -> Content<'a> {
-    let masked = |key| envelope.header(key).map(|value| mask::credentials(value).into_owned());
-    let is_shown = |key: &str| !NOT_SHOWN.split(' ').any(|hidden| hidden == key);
-    let headers = envelope.headers.iter().filter(|(key, _)| is_shown(key));
-    let content_type = envelope.header("content-type").unwrap_or("application/json");
-    let is_json = content_type.contains("json") && !content_type.contains("encrypted");
-    let body = str::from_utf8(envelope.payload).ok().filter(|_| is_json).and_then(Json::parse);
-    let why_not = match is_json {
-        false => "which only the service can read",
-        true if envelope.payload.len() < envelope.payload_length => "too large to show",
-        true => "which does not parse",
-    };
-    Content {
-        correlation_id: masked("correlation-id"),
-        attempts: envelope.header("attempts").and_then(|attempts| attempts.parse().ok()),
-        headers: headers.map(|(key, value)| (*key, mask::named(key, value).into_owned())).collect(),
-        body_not_shown: body
-            .is_none()
-            .then(|| format!("{} bytes of {content_type}, {why_not}", envelope.payload_length)),
-        body,
-        stack_trace: masked("exception-stack"),
-    }
 }

@@ -3,9 +3,10 @@
 pub mod backlog;
 mod body;
 pub mod cluster;
+mod content;
 pub mod dead_letter_groups;
 pub mod dead_letters;
-pub mod disposal;
+mod disposal;
 pub mod envelope;
 pub mod recovery;
 pub mod recurring;
@@ -14,5 +15,6 @@ pub mod restrictions;
 pub mod routing;
 pub mod schedule_control;
 pub mod scheduled;
+pub mod selection;
 pub mod worker;
 pub mod worker_choice;

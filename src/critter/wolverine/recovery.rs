@@ -1,12 +1,77 @@
 //! What keeps a node's recovery pass from moving any flagged dead letter.
 
+use std::fmt;
+
 use uuid::Uuid;
 
 use super::backlog::INBOX;
+use super::cluster::{Cluster, Liveness};
 use super::dead_letters::TABLE;
+use super::worker::recovered_store;
 use crate::base::Result;
 use crate::critter::layout::Store;
+use crate::critter::marten::shard_name::alike;
 use crate::critter::postgres::{Filter, Session};
+use crate::critter::site::Site;
+
+/// Why even a live node would leave a flagged letter where it is.
+#[derive(Clone, Debug)]
+pub enum Hindrance {
+    Blocked(Vec<Uuid>),
+    TenantDisabled,
+    WorkerPaused(String),
+    WorkerUnassigned(String),
+}
+
+impl Hindrance {
+    pub fn of(site: &Site, store: &Store, blockers: &[Uuid], clusters: &[Cluster]) -> Option<Self> {
+        let tenants = &site.entry.tenants;
+        if !blockers.is_empty() {
+            return Some(Self::Blocked(blockers.to_vec()));
+        }
+        if !tenants.is_empty() && tenants.iter().all(|tenant| tenant.is_disabled) {
+            return Some(Self::TenantDisabled);
+        }
+        // The service may know its only database by another name, as behind a proxy.
+        let is_of_store = |(database, schema): (String, String)| {
+            alike(&schema, &store.schema)
+                && (site.is_only_database || alike(&database, &site.entry.database.address().database))
+        };
+        let live = clusters.iter().filter(|cluster| cluster.liveness == Liveness::Live);
+        let workers = live.flat_map(Cluster::current_workers);
+        let own: Vec<_> = workers.filter(|(uri, _)| recovered_store(uri).is_some_and(is_of_store)).collect();
+        if own.iter().any(|(_, worker)| worker.node.is_some() && !worker.is_paused) {
+            return None;
+        }
+        let (uri, worker) = own.first()?;
+        Some(if worker.is_paused { Self::WorkerPaused } else { Self::WorkerUnassigned }((*uri).clone()))
+    }
+}
+
+impl fmt::Display for Hindrance {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Blocked(ids) => write!(
+                formatter,
+                "Every replay in the store fails because of {}: flagged while also in the inbox, or without a \
+                 listener. Discard such a letter; such an inbox row must be deleted in the database.",
+                ids.iter().map(Uuid::to_string).collect::<Vec<_>>().join(", ")
+            ),
+            Self::TenantDisabled => {
+                write!(formatter, "The tenant is disabled, so no node runs its messages until enable_tenant.")
+            }
+            Self::WorkerPaused(uri) => write!(
+                formatter,
+                "The worker that replays them, {uri}, is paused. Whoever paused it must delete its row in \
+                 wolverine_agent_restrictions."
+            ),
+            Self::WorkerUnassigned(uri) => write!(
+                formatter,
+                "No live node runs the worker that replays them, {uri}. The leading node should assign it within 10 s."
+            ),
+        }
+    }
+}
 
 /// The first few flagged letters that cannot be copied to the inbox, and unclaimed inbox rows with no listener.
 pub async fn blockers(store: &Store, session: &Session) -> Result<Vec<Uuid>> {

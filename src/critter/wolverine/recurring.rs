@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::cluster::Cluster;
 use super::worker::{self, RECURRING};
+use crate::base::Result;
 use crate::base::clock::Timestamp;
-use crate::base::{Failure, Result};
 use crate::critter::Service;
 use crate::critter::postgres::{Filter, Row};
 
@@ -40,16 +40,6 @@ impl Service {
             schedules.extend(of_cluster(&cluster).await?);
         }
         Ok(schedules)
-    }
-
-    pub(in crate::critter) async fn require_clusters(&self) -> Result<Vec<Cluster>> {
-        match self.clusters().await? {
-            none if none.is_empty() => Err(Failure::unsupported(format!(
-                "{} has no wolverine_nodes table, so there are no workers or schedules to reach.",
-                self.name()
-            ))),
-            clusters => Ok(clusters),
-        }
     }
 }
 

@@ -1,15 +1,16 @@
 //! Cancelling a scheduled message, or moving it to another time.
 
 use futures_util::FutureExt;
+use futures_util::future::try_join_all;
 
 use super::dead_letters::envelope_id;
-use super::scheduled::{self, ScheduledMessage, Shelf};
+use super::scheduled::{self, IS_SCHEDULED, ScheduledMessage, Shelf};
 use crate::base::clock::Timestamp;
 use crate::base::{Code, Failure, Result};
 use crate::critter::Service;
 use crate::critter::postgres::Filter;
 use crate::critter::site::Site;
-use crate::critter::sites::{Subject, ambiguous};
+use crate::critter::sites::{Subject, ambiguous, require_all_answered};
 use crate::gate::Permit;
 use crate::health::Place;
 
@@ -30,6 +31,7 @@ impl Service {
     pub async fn locate_scheduled(&self, place: &Place, id: &str) -> Result<Located> {
         let mut filter = Filter::default();
         filter.compare("id =", Some(envelope_id(id)?));
+        filter.require(IS_SCHEDULED);
         let sites = self.sites(place, Subject::Messages).await?;
         let (found, coverage) = sites.ask(|site| find(site, &filter).boxed()).await?;
         let mut found: Vec<_> = found.into_iter().flatten().collect();
@@ -40,15 +42,13 @@ impl Service {
                 found.iter().map(|each| &each.message),
             ));
         }
-        found.pop().ok_or_else(|| match coverage.silent.first() {
-            Some(silent) => Failure::unavailable(format!(
-                "It may be in {}, which did not answer. {}",
-                silent.database, silent.reason
-            )),
-            None => Failure::not_found(
-                "No message with that id is scheduled there. It may have run: see query_scheduled_messages.",
-            ),
-        })
+        if let Some(located) = found.pop() {
+            return Ok(located);
+        }
+        require_all_answered(&coverage)?;
+        Err(Failure::not_found(
+            "No message with that id is scheduled there. It may have run: see query_scheduled_messages.",
+        ))
     }
 
     /// With no new time, cancels it. False if it is no longer scheduled.
@@ -63,25 +63,18 @@ impl Service {
             Some(time) => format!("update {table} set execution_time = {}", filter.bind(time)),
             None => format!("delete from {table}"),
         };
-        let session = located.site.entry.database.write(permit).await?;
-        let changed = session.execute(&format!("{change} where {filter}"), &filter).await?;
-        session.commit().await.map(|()| changed > 0)
+        Ok(located.site.entry.database.change(permit, &format!("{change} where {filter}"), &filter).await? > 0)
     }
 }
 
 /// A change goes by id, so a table in which another tenant has that id too is passed over.
 async fn find(site: &Site, filter: &Filter) -> Result<Vec<Located>> {
-    let (session, mut found) = (site.read().await?, Vec::new());
-    for shelf in Shelf::all(site) {
-        let rows = session
-            .rows(&format!("select {} from {} e where {filter}", scheduled::columns(), shelf.rows()), filter)
-            .await?;
+    let (session, columns) = (&site.read().await?, &scheduled::columns());
+    let read = |shelf: Shelf| async move {
+        let rows = session.rows(&format!("select {columns} from {} e where {filter}", shelf.rows()), filter).await?;
         let messages = rows.iter().map(|row| scheduled::message(row, site)).collect::<Result<Option<Vec<_>>>>()?;
-        found.extend(messages.and_then(|mut all| all.pop()).map(|message| Located {
-            message,
-            site: site.clone(),
-            shelf,
-        }));
-    }
-    Ok(found)
+        let message = messages.and_then(|mut all| all.pop());
+        Ok::<_, Failure>(message.map(|message| Located { message, site: site.clone(), shelf }))
+    };
+    Ok(try_join_all(Shelf::all(site).into_iter().map(read)).await?.into_iter().flatten().collect())
 }

@@ -8,6 +8,7 @@ use uuid::Uuid;
 use super::cluster::{ASSIGNMENTS, Cluster, Liveness, PASSING_PAUSE, RECORDS, RESTRICTIONS};
 use crate::base::{Code, Failure, Result};
 use crate::critter::Service;
+use crate::critter::database::Database;
 use crate::critter::postgres::{Filter, Session, array_of, quote_text};
 use crate::gate::Permit;
 
@@ -84,10 +85,8 @@ impl Workers {
         self.uris.iter().map(state).collect()
     }
 
-    async fn write(&self, permit: &Permit, statement: &str, filter: &Filter) -> Result<u64> {
-        let session = self.cluster.site.entry.database.write(permit).await?;
-        let changed = session.execute(statement, filter).await?;
-        session.commit().await.map(|()| changed)
+    fn database(&self) -> &Database {
+        &self.cluster.site.entry.database
     }
 
     /// `ids` is a pattern for LIKE.
@@ -96,7 +95,9 @@ impl Workers {
         filter.one_of("uri", &self.uris);
         filter.compare("id::text like", Some(ids));
         let table = self.cluster.store.require(RESTRICTIONS)?;
-        self.write(permit, &format!("delete from {table} where type = 'Paused' and {filter}"), &filter).await
+        self.database()
+            .change(permit, &format!("delete from {table} where type = 'Paused' and {filter}"), &filter)
+            .await
     }
 
     /// One block that pauses, waits and resumes, committing between its steps. It runs on the server, which goes on
@@ -153,7 +154,7 @@ impl Service {
             "insert into {table} (id, uri, type, node) select id, uri, 'Paused', 0 from unnest({ids}::uuid[], {uris}::text[]) w(id, uri) \
              where not exists (select from {table} r where r.uri = w.uri and r.type = 'Paused' and not r.id::text ^@ '{PASSING_PAUSE}')"
         );
-        workers.write(permit, &statement, &filter).await
+        workers.database().change(permit, &statement, &filter).await
     }
 
     pub async fn resume_workers(&self, permit: &Permit, workers: &Workers) -> Result<u64> {
@@ -166,7 +167,7 @@ impl Service {
         self.check_reach(permit, workers.tenant.as_deref())?;
         let (random, ..) = Uuid::new_v4().as_fields();
         let id_prefix = format!("{PASSING_PAUSE}-{:04x}-{:04x}-", random >> 16, random & 0xffff);
-        let (block, endpoint) = (workers.restart_block(&id_prefix)?, &workers.cluster.site.entry.database.endpoint);
+        let (block, endpoint) = (workers.restart_block(&id_prefix)?, &workers.database().endpoint);
         let failure = match Session::run_block(endpoint, LONGEST_STOP + Duration::from_secs(2), &block, permit).await {
             Ok(()) => return Ok(true),
             Err(failure) if failure.message().contains(NEVER_STOPPED) => return Ok(false),

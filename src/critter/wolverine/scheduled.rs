@@ -21,6 +21,7 @@ use crate::health::Place;
 
 /// The type of a row whose body holds the real message's envelope.
 pub const WRAPPER: &str = "scheduled-envelope";
+pub(super) const IS_SCHEDULED: &str = "status = 'Scheduled'";
 
 #[derive(Clone, Debug, Default)]
 pub struct ScheduledFilter {
@@ -65,18 +66,20 @@ impl Shelf {
     }
 
     pub fn condition(&self) -> &'static str {
-        if self.queue.is_some() { "true" } else { "status = 'Scheduled'" }
+        if self.queue.is_some() { "true" } else { IS_SCHEDULED }
     }
 
-    /// Its scheduled rows, as a subquery with the same columns for every shelf.
+    /// Its rows, as a subquery with the same columns for every shelf. With a WHERE in it, PostgreSQL would sort a union
+    /// of them whole, instead of merging their indexes.
     pub fn rows(&self) -> String {
-        let (destination, attempts) =
-            self.queue.as_deref().map_or(("received_at".to_owned(), "attempts"), |uri| (quote_text(uri), "0"));
+        let (destination, attempts, status) = match &self.queue {
+            Some(uri) => (quote_text(uri), "0", "'Scheduled'"),
+            None => ("received_at".to_owned(), "attempts", "status"),
+        };
         format!(
             "(select id, message_type::text, execution_time, {destination}::text as destination, \
-                     {attempts}::bigint as attempts, body from {} where {})",
-            self.table,
-            self.condition()
+                     {attempts}::bigint as attempts, {status}::text as status, body from {})",
+            self.table
         )
     }
 }
@@ -97,12 +100,9 @@ impl Service {
         paging: &Paging,
         bound: &Bound,
     ) -> Result<Listing> {
-        let window = Window::new(paging, bound, false)?;
+        let window = Window::new(paging, bound)?;
         let sites = self.sites(place, Subject::Messages).await?;
-        let listing = window.join(sites.ask(|site| read_site(site, wanted, &window).boxed()).await?);
-        if listing.is_surely_empty() {
-            self.confirm_tenant(place).await?;
-        }
+        let listing = sites.list(&window, |site| read_site(site, wanted, &window).boxed()).await?;
         Ok(listing.noting(
             "Only stored messages are listed. Those scheduled on a buffered queue, as local queues are by default, \
              or in a broker, are not in the database.",
@@ -111,12 +111,12 @@ impl Service {
 }
 
 async fn read_site(site: &Site, wanted: &ScheduledFilter, window: &Window) -> Result<Vec<Part>> {
-    let shelves: Vec<_> = Shelf::all(site).iter().map(Shelf::rows).collect();
+    let shelves = Shelf::all(site);
     if shelves.is_empty() {
         return Ok(Vec::new());
     }
     let mut filter = Filter::default();
-    filter.require("execution_time is not null");
+    filter.require(format!("{IS_SCHEDULED} and execution_time is not null"));
     filter.compare("execution_time >=", wanted.due_from);
     filter.compare("execution_time <=", wanted.due_to);
     if let Some(message_type) = &wanted.message_type {
@@ -125,13 +125,19 @@ async fn read_site(site: &Site, wanted: &ScheduledFilter, window: &Window) -> Re
         filter.require(format!("(message_type = {named} or message_type = '{WRAPPER}' and {wrapped})"));
     }
     body::narrow_to_tenant(&mut filter, site);
-    let (from, order) =
-        (format!("({})", shelves.join(" union all ")), ["e.execution_time", "e.id", "coalesce(e.destination, '')"]);
-    let select = Select { source: "", columns: &columns(), from: &from, filter, order: &order, is_descending: false };
+    let select = Select {
+        source: "",
+        columns: &columns(),
+        from: &format!("({})", shelves.iter().map(Shelf::rows).collect::<Vec<_>>().join(" union all ")),
+        estimated_rows: shelves.iter().filter_map(|shelf| shelf.table.estimated_rows).max(),
+        filter,
+        order: &["e.execution_time", "e.id", "coalesce(e.destination, '')"],
+        is_descending: false,
+    };
     let is_wanted =
         |message: &ScheduledMessage| wanted.message_type.as_ref().is_none_or(|name| *name == message.message_type);
     let show = |row: &Row| Ok(message(row, site)?.filter(is_wanted).map(|message| Json::of(&message)));
-    Ok(vec![window.read(site, &site.read().await?, select, &show).await?])
+    Ok(vec![window.read(site, select, &show).await?])
 }
 
 /// None if it is another tenant's.

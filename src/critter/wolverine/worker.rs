@@ -48,6 +48,13 @@ impl ProjectionWorker {
     }
 }
 
+/// The database and the schema of the message store whose flagged dead letters this worker moves to the inbox.
+pub fn recovered_store(uri: &str) -> Option<(String, String)> {
+    let mut parts = uri.strip_prefix("wolverinedb://")?.trim_end_matches('/').rsplit('/').map(unescape);
+    let schema = parts.next()?;
+    Some((parts.next()?, schema))
+}
+
 /// The name of the schedule that this worker times.
 pub fn timer_name(uri: &str) -> Option<String> {
     uri.strip_prefix("wolverine-recurring-timer:///").map(|name| unescape(name.trim_end_matches('/')))

@@ -5,14 +5,15 @@ use serde::Deserialize;
 
 use crate::base::{Result, Scope};
 use crate::critter::Service;
+use crate::gate::Permit;
 use crate::health::Place;
 use crate::tools::{Call, triage};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Address {
-    /// The service's name, as in the settings.
-    pub service_name: String,
+    #[serde(flatten)]
+    pub service: WholeService,
     /// Only this tenant. Leave it out for all.
     pub tenant_id: Option<String>,
     /// One of the service's several databases.
@@ -23,7 +24,7 @@ pub struct Address {
 
 impl Address {
     pub fn scope(&self) -> Scope {
-        Scope::of_tenant(&self.service_name, self.tenant_id.as_deref())
+        Scope::of_tenant(&self.service.service_name, self.tenant_id.as_deref())
     }
 
     pub fn place(&self) -> Place {
@@ -33,14 +34,29 @@ impl Address {
             store_uri: self.store_uri.clone(),
         }
     }
+}
 
-    pub async fn service<'a>(&self, call: &'a Call<'_>) -> Result<&'a Service> {
-        service(call, &self.service_name).await
+// For what serves every tenant, and so needs a grant for the namespace `*`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WholeService {
+    /// The service's name, as in the settings.
+    pub service_name: String,
+}
+
+impl WholeService {
+    pub fn scope(&self) -> Scope {
+        Scope::of_tenant(&self.service_name, None)
+    }
+
+    /// A grant names only the name, so one that also means another backend's service is refused.
+    pub async fn find<'a>(&self, call: &'a Call<'_>) -> Result<&'a Service> {
+        let service = call.services().require(&self.service_name)?;
+        triage::resolve(call, &self.service_name).await.map(|_| service)
     }
 }
 
-/// A grant names only the name, so one that also means another backend's service is refused.
-pub async fn service<'a>(call: &'a Call<'_>, name: &str) -> Result<&'a Service> {
-    let service = call.services().require(name)?;
-    triage::resolve(call, name).await.map(|_| service)
+/// The service that a change has been allowed in.
+pub fn permitted<'a>(call: &'a Call<'_>, permit: &Permit) -> Result<&'a Service> {
+    call.services().require(&permit.scope().store)
 }

@@ -6,12 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::Address;
+use super::address::{Address, permitted};
 use crate::base::{Failure, Json, Result};
 use crate::critter::DeadLetterFilter;
 use crate::critter::wolverine::cluster::Liveness;
 use crate::critter::wolverine::dead_letters::envelope_id;
-use crate::critter::wolverine::disposal::{Choice, Disposal, LARGEST_GROUP, Obstacle, Selected};
+use crate::critter::wolverine::selection::{Choice, Disposal, LARGEST_GROUP, Obstacle, Selected};
 use crate::gate::Permit;
 use crate::policy::Claim;
 use crate::tools::{Call, Change, Plan, Report, Toolset, observe};
@@ -26,13 +26,14 @@ pub struct DeadLetterSelection {
     pub address: Address,
     /// From query_dead_letters.
     pub ids: Option<Vec<String>>,
-    /// Instead of ids, for Wolverine: one group of summarize_dead_letters. Needs a grant whose Targets is *.
+    /// Instead of ids, for Wolverine: a group of summarize_dead_letters, with expectedCount. Needs a grant whose
+    /// Targets is *, and whose MaxTargets is at least that count.
     pub message_type: Option<String>,
-    /// The group's.
+    /// Narrows the group.
     pub exception_type: Option<String>,
-    /// The group's.
+    /// Narrows the group.
     pub received_at: Option<String>,
-    /// The group's count. If it has another by now, nothing happens.
+    /// Required with messageType: the group's count. If it has another by now, nothing happens.
     #[schemars(range(min = 1, max = LARGEST_GROUP))]
     pub expected_count: Option<u64>,
 }
@@ -82,8 +83,13 @@ impl DeadLetterSelection {
             Claim::Group { count, .. } => Choice::Group(self.group(), *count),
             _ => Choice::Ids(claim.targets().iter().map(|id| envelope_id(id)).collect::<Result<_>>()?),
         };
-        let selected =
-            self.address.service(call).await?.select_dead_letters(&self.address.place(), &choice, disposal).await?;
+        let selected = self
+            .address
+            .service
+            .find(call)
+            .await?
+            .select_dead_letters(&self.address.place(), &choice, disposal)
+            .await?;
         let before = before(&selected);
         let has_only = |obstacle| selected.left_out.keys().all(|each| *each == obstacle);
         if before.dead_letters == 0 && !has_only(Obstacle::AlreadyFlagged) {
@@ -106,7 +112,7 @@ impl DeadLetterSelection {
     }
 
     pub async fn apply(&self, call: &Call<'_>, permit: Permit, selected: Selected) -> Result<Report> {
-        let (changed, cut_short) = call.services().require(&permit.scope().store)?.dispose(&permit, &selected).await?;
+        let (changed, cut_short) = permitted(call, &permit)?.dispose(&permit, &selected).await?;
         let planned = selected.letters().count() as u64;
         let shortfall = match cut_short {
             Some(failure) => Some(format!("Only {changed} of {planned} were reached. {failure}")),
@@ -156,34 +162,22 @@ fn warnings(selected: &Selected) -> Vec<String> {
         (left_out > 0).then(|| format!("{left_out} are left as they are: see before.leftOut.")),
         (expired > 0)
             .then(|| format!("{expired} are past their deliver-by time, and will be marked handled without running.")),
-        hindrance(selected),
+        selected.hindrance.as_ref().map(ToString::to_string),
         selected.liveness.caveat().map(str::to_owned),
     ];
     warnings.into_iter().flatten().collect()
 }
 
-/// Why even a live node would not take a flagged letter.
-fn hindrance(selected: &Selected) -> Option<String> {
-    match selected.blockers().iter().map(Uuid::to_string).collect::<Vec<_>>().join(", ") {
-        none if none.is_empty() => selected
-            .is_of_disabled_tenant()
-            .then(|| "The tenant is disabled, so no node runs its messages until enable_tenant.".into()),
-        ids => Some(format!(
-            "Every replay in the store fails because of {ids}: flagged while also in the inbox, or without a listener. \
-             Discard such a letter; such an inbox row must be deleted in the database."
-        )),
-    }
-}
-
 async fn replayed(selected: &Selected, flagged: u64) -> Report {
-    let all_waiting = Replayed { taken_by_a_node: 0, waiting: flagged, failed_again: 0 };
+    let flagged_before = selected.left_out.get(&Obstacle::AlreadyFlagged).map_or(0, Vec::len) as u64;
+    let all_waiting = Replayed { taken_by_a_node: 0, waiting: flagged + flagged_before, failed_again: 0 };
     if flagged == 0 {
         return Report::unchanged("None was left to flag: they were flagged already, or are gone.", &all_waiting);
     }
     if selected.liveness == Liveness::NoLiveNode {
         return Report::accepted("They are flagged, and wait: there is no live node to run them.", &all_waiting);
     }
-    if let Some(hindrance) = hindrance(selected) {
+    if let Some(hindrance) = &selected.hindrance {
         return Report::accepted(format!("They are flagged, and wait. {hindrance}"), &all_waiting);
     }
     let seen = observe(|| selected.count_remaining(), |(waiting, _)| *waiting == 0).await;

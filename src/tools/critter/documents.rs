@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Address;
+use super::address::Address;
 use crate::base::page::Paging;
 use crate::base::{Failure, Json, Result, Scope};
 use crate::critter::Listing;
@@ -33,7 +33,7 @@ impl Read for ListDocumentTypes {
     }
 
     async fn run(self, call: &Call<'_>) -> Result<Listing> {
-        let types = self.address.service(call).await?.document_types(&self.address.place()).await?;
+        let types = self.address.service.find(call).await?.document_types(&self.address.place()).await?;
         Listing::whole(types, |kind| kind.table.clone(), &self.paging, call.bound())
     }
 }
@@ -53,7 +53,7 @@ pub struct QueryDocuments {
     /// Also soft-deleted documents.
     #[serde(default)]
     include_deleted: bool,
-    /// Count past 2,000, which may be slow.
+    /// Count every match, which may be slow.
     #[serde(default)]
     exact_count: bool,
     #[serde(flatten)]
@@ -78,7 +78,7 @@ impl Read for QueryDocuments {
             return Err(Failure::refused("containing names a property that the operator has redacted."));
         }
         let wanted = DocumentFilter { document_type, id: None, subclass, containing, include_deleted, exact_count };
-        address.service(call).await?.query_documents(&address.place(), &wanted, &paging, call.bound()).await
+        address.service.find(call).await?.query_documents(&address.place(), &wanted, &paging, call.bound()).await
     }
 }
 
@@ -115,7 +115,7 @@ impl Read for GetDocument {
     async fn run(self, call: &Call<'_>) -> Result<Found> {
         let Self { address, document_type, id } = self;
         let wanted = DocumentFilter { document_type, id: Some(id), include_deleted: true, ..DocumentFilter::default() };
-        let (document, coverage) = address.service(call).await?.get_document(&address.place(), &wanted).await?;
+        let (document, coverage) = address.service.find(call).await?.get_document(&address.place(), &wanted).await?;
         Ok(Found { document, coverage })
     }
 }

@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Address, workers};
+use super::address::{Address, permitted};
+use super::workers;
 use crate::base::page::Paging;
 use crate::base::{Json, Result, Scope};
 use crate::critter::Listing;
@@ -11,7 +12,7 @@ use crate::critter::marten::ejection::RetiredShard;
 use crate::critter::wolverine::restrictions::Workers;
 use crate::gate::Permit;
 use crate::policy::Claim;
-use crate::tools::{Call, Change, Outcome, Plan, Read, Report, Toolset};
+use crate::tools::{Call, Change, Plan, Read, Report, Toolset};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -30,7 +31,7 @@ impl NamedProjection {
     }
 
     async fn workers(&self, call: &Call<'_>) -> Result<Workers> {
-        let service = self.address.service(call).await?;
+        let service = self.address.service.find(call).await?;
         service.projection_workers(&self.address.place(), &self.projection_name, self.worker_uri.as_deref()).await
     }
 }
@@ -84,15 +85,13 @@ impl Change for RestartProjection {
     }
 
     async fn plan(&self, call: &Call<'_>, _: &Claim) -> Result<Plan<Workers>> {
-        workers::plan_restart(self.projection.workers(call).await?)
+        let may_halt =
+            "If an event halted it, it meets that event again. diagnose_projection shows whether it gets past.";
+        Ok(workers::plan_restart(self.projection.workers(call).await?)?.warning([may_halt]))
     }
 
     async fn apply(&self, call: &Call<'_>, permit: Permit, workers: Workers) -> Result<Report> {
-        let report = workers::restart(call, permit, workers).await?;
-        let may_halt =
-            "A node has started it. Whether it gets past an event that halted it shows in diagnose_projection.";
-        let may_halt = (report.outcome == Outcome::Changed).then_some(may_halt);
-        Ok(report.warning(may_halt))
+        workers::restart(call, permit, workers).await
     }
 }
 
@@ -119,15 +118,14 @@ impl Change for EjectProjection {
 
     async fn plan(&self, call: &Call<'_>, _: &Claim) -> Result<Plan<Self::State>> {
         let shards =
-            self.address.service(call).await?.retired_shards(&self.address.place(), &self.projection_name).await?;
+            self.address.service.find(call).await?.retired_shards(&self.address.place(), &self.projection_name).await?;
         let redeployed =
             "If this version is ever deployed again, it must be rebuilt first, or it applies old events twice.";
         Ok(Plan::new("Deletes the shard's record of its progress.", &Json::of(&shards), shards).warning([redeployed]))
     }
 
     async fn apply(&self, call: &Call<'_>, permit: Permit, shards: Self::State) -> Result<Report> {
-        let (service, mut kept, mut failures) =
-            (call.services().require(&permit.scope().store)?, Vec::new(), Vec::new());
+        let (service, mut kept, mut failures) = (permitted(call, &permit)?, Vec::new(), Vec::new());
         for (done, shard) in shards.iter().enumerate() {
             match service.eject(&permit, shard).await {
                 Ok(true) => continue,
@@ -165,6 +163,11 @@ impl Read for GetCompactionActivity {
     }
 
     async fn run(self, call: &Call<'_>) -> Result<Listing> {
-        self.address.service(call).await?.compacted_streams(&self.address.place(), &self.paging, call.bound()).await
+        self.address
+            .service
+            .find(call)
+            .await?
+            .compacted_streams(&self.address.place(), &self.paging, call.bound())
+            .await
     }
 }

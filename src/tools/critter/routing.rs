@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::address::service;
+use super::address::WholeService;
 use crate::base::page::Paging;
 use crate::base::{Result, Scope, names};
 use crate::critter::Listing;
@@ -19,8 +19,8 @@ const OBSERVED: &str = "Observed routes, from a sample of the messages stored no
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ListMessageRouting {
-    /// The service's name, as in the settings.
-    service_name: String,
+    #[serde(flatten)]
+    service: WholeService,
     #[serde(flatten)]
     paging: Paging,
 }
@@ -31,11 +31,11 @@ impl Read for ListMessageRouting {
     type Answer = Listing;
 
     fn scope(&self, _: &Call) -> Result<Option<Scope>> {
-        Ok(Some(Scope::of_tenant(&self.service_name, None)))
+        Ok(Some(self.service.scope()))
     }
 
     async fn run(self, call: &Call<'_>) -> Result<Listing> {
-        let routing = service(call, &self.service_name).await?.observed_routing(None).await?;
+        let routing = self.service.find(call).await?.observed_routing(None).await?;
         Ok(Listing::whole(routing, |routing| routing.message_type.clone(), &self.paging, call.bound())?
             .noting(OBSERVED))
     }
@@ -45,8 +45,8 @@ impl Read for ListMessageRouting {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GetMessageRouting {
-    /// The service's name, as in the settings.
-    service_name: String,
+    #[serde(flatten)]
+    service: WholeService,
     /// Its .NET full name, or its alias.
     message_type: String,
 }
@@ -66,11 +66,11 @@ impl Read for GetMessageRouting {
     type Answer = Observed;
 
     fn scope(&self, _: &Call) -> Result<Option<Scope>> {
-        Ok(Some(Scope::of_tenant(&self.service_name, None)))
+        Ok(Some(self.service.scope()))
     }
 
     async fn run(self, call: &Call<'_>) -> Result<Observed> {
-        let service = service(call, &self.service_name).await?;
+        let service = self.service.find(call).await?;
         let (mut seen, coverage) = service.observed_routing(Some(&self.message_type)).await?;
         if seen.is_empty() && !coverage.is_partial() {
             let (others, _) = service.observed_routing(None).await?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Address;
+use super::address::{Address, permitted};
 use crate::base::clock::Timestamp;
 use crate::base::page::Paging;
 use crate::base::{Failure, Json, Result, Scope};
@@ -55,7 +55,7 @@ impl Read for QueryScheduledMessages {
             return Err(Failure::invalid_argument("Give databaseUri or databaseIdentifier, not both."));
         }
         let wanted = ScheduledFilter { message_type, due_from, due_to };
-        address.service(call).await?.query_scheduled(&place, &wanted, &paging, call.bound()).await
+        address.service.find(call).await?.query_scheduled(&place, &wanted, &paging, call.bound()).await
     }
 }
 
@@ -79,7 +79,7 @@ impl Change for CancelScheduledMessage {
     }
 
     async fn plan(&self, call: &Call<'_>, _: &Claim) -> Result<Plan<Located>> {
-        let located = self.address.service(call).await?.locate_scheduled(&self.address.place(), &self.id).await?;
+        let located = self.address.service.find(call).await?.locate_scheduled(&self.address.place(), &self.id).await?;
         let returns = "It is an occurrence of a schedule, which publishes it again within about 5 minutes. \
             To stop that, use pause_recurring_schedule.";
         let returns = located.message.schedule.as_ref().map(|_| returns);
@@ -87,7 +87,7 @@ impl Change for CancelScheduledMessage {
     }
 
     async fn apply(&self, call: &Call<'_>, permit: Permit, located: Located) -> Result<Report> {
-        Ok(match call.services().require(&permit.scope().store)?.reschedule(&permit, &located, None).await? {
+        Ok(match permitted(call, &permit)?.reschedule(&permit, &located, None).await? {
             true => Report::changed(&()),
             false => Report::unchanged(GONE, &()),
         })
@@ -117,7 +117,7 @@ impl Change for RescheduleScheduledMessage {
     }
 
     async fn plan(&self, call: &Call<'_>, _: &Claim) -> Result<Plan<Located>> {
-        let service = self.address.service(call).await?;
+        let service = self.address.service.find(call).await?;
         let located = service.locate_scheduled(&self.address.place(), &self.id).await?;
         let unheard = located
             .is_in_a_queue()
@@ -131,16 +131,14 @@ impl Change for RescheduleScheduledMessage {
         if located.message.scheduled_time == scheduled_time {
             return Ok(Report::unchanged("It is scheduled for that time already.", &located.message));
         }
-        Ok(
-            match call.services().require(&permit.scope().store)?.reschedule(&permit, &located, scheduled_time).await? {
-                true => Report::changed(&ScheduledMessage {
-                    scheduled_time,
-                    overdue: self.scheduled_time < Timestamp::now(),
-                    ..located.message
-                }),
-                false => Report::unchanged(GONE, &()),
-            },
-        )
+        Ok(match permitted(call, &permit)?.reschedule(&permit, &located, scheduled_time).await? {
+            true => Report::changed(&ScheduledMessage {
+                scheduled_time,
+                overdue: self.scheduled_time < Timestamp::now(),
+                ..located.message
+            }),
+            false => Report::unchanged(GONE, &()),
+        })
     }
 }
 

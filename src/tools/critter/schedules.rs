@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::address::service;
+use super::address::{WholeService, permitted};
 use crate::base::page::Paging;
 use crate::base::{Result, Scope};
 use crate::critter::Listing;
@@ -19,8 +19,8 @@ use crate::tools::{Call, Change, Plan, Read, Report, Toolset, observe};
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ListRecurringSchedules {
-    /// The service's name, as in the settings.
-    service_name: String,
+    #[serde(flatten)]
+    service: WholeService,
     #[serde(flatten)]
     paging: Paging,
 }
@@ -31,11 +31,11 @@ impl Read for ListRecurringSchedules {
     type Answer = Listing;
 
     fn scope(&self, _: &Call) -> Result<Option<Scope>> {
-        Ok(Some(Scope::of_tenant(&self.service_name, None)))
+        Ok(Some(self.service.scope()))
     }
 
     async fn run(self, call: &Call<'_>) -> Result<Listing> {
-        let schedules = service(call, &self.service_name).await?.recurring_schedules().await?;
+        let schedules = self.service.find(call).await?.recurring_schedules().await?;
         let key = |schedule: &Schedule| (schedule.name.clone(), schedule.store_uri.clone());
         let note = "The database holds no schedule's time zone or message type, nor a timer's cron or next occurrence.";
         Ok(Listing::whole((schedules, Coverage::one()), key, &self.paging, call.bound())?.noting(note))
@@ -45,8 +45,8 @@ impl Read for ListRecurringSchedules {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct NamedSchedule {
-    /// The service's name, as in the settings.
-    service_name: String,
+    #[serde(flatten)]
+    service: WholeService,
     /// From list_recurring_schedules.
     schedule_name: String,
     /// Needed only if two stores have a schedule of that name.
@@ -55,7 +55,7 @@ struct NamedSchedule {
 
 impl NamedSchedule {
     async fn plan(&self, call: &Call<'_>, control: Control) -> Result<Plan<Located>> {
-        let service = service(call, &self.service_name).await?;
+        let service = self.service.find(call).await?;
         let located = service.locate_schedule(self.store_uri.as_deref(), &self.schedule_name, control).await?;
         let effect = match control {
             Control::Pause => "Pauses the schedule. An occurrence that is due within 30 s may still run.",
@@ -79,8 +79,7 @@ async fn apply(call: &Call<'_>, permit: Permit, located: Located, control: Contr
     if is_so_already {
         return Ok(Report::unchanged(already, before));
     }
-    let is_written =
-        call.services().require(&permit.scope().store)?.control_schedule(&permit, &located, control).await?;
+    let is_written = permitted(call, &permit)?.control_schedule(&permit, &located, control).await?;
     // A timer's row shows nothing of a pause or a resume taking effect.
     let is_confirmed = |now: &Schedule| match control {
         Control::Pause => before.has_pending_occurrence && !now.has_pending_occurrence,
@@ -116,7 +115,7 @@ macro_rules! schedule_tool {
             type State = Located;
 
             fn claim(&self, _: &Call) -> Result<Claim> {
-                Ok(Claim::one(Scope::of_tenant(&self.schedule.service_name, None), &self.schedule.schedule_name))
+                Ok(Claim::one(self.schedule.service.scope(), &self.schedule.schedule_name))
             }
 
             async fn plan(&self, call: &Call<'_>, _: &Claim) -> Result<Plan<Located>> {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::Address;
+use super::address::{Address, WholeService};
 use crate::base::{Failure, Result, Scope};
 use crate::critter::sql::{SqlAnswer, SqlQuery};
 use crate::settings::Capability;
@@ -16,13 +16,19 @@ const DEFAULT_ROWS: usize = 100;
 
 /// Runs one read-only PostgreSQL SELECT on a Marten store's own tables (mt_events, mt_streams, mt_doc_*), for the
 /// joins and aggregates that query_events and query_documents cannot express. The operator must have enabled it.
-/// tenantId only picks a tenant's own database. Each row is a list of cells, in the order of columns.
+/// Each row is a list of cells, in the order of columns.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct QuerySql {
     #[serde(flatten)]
-    address: Address,
-    /// A refusal lists allowedTables.
+    service: WholeService,
+    /// Picks a tenant's own database. In shared tables, filter on tenant_id instead.
+    tenant_id: Option<String>,
+    /// One of the service's several databases.
+    database_identifier: Option<String>,
+    /// One of several stores in a database, such as marten://schema.
+    store_uri: Option<String>,
+    /// One SELECT. `select * from TABLE limit 1` shows a table's columns, and a wrong name lists allowedTables.
     sql: String,
     /// The value of each @name in the statement.
     #[serde(default)]
@@ -43,7 +49,7 @@ impl Read for QuerySql {
 
     /// A statement cannot be held to one tenant, so a grant for one does not open it.
     fn scope(&self, _: &Call) -> Result<Option<Scope>> {
-        Ok(Some(Scope::of_tenant(&self.address.service_name, None)))
+        Ok(Some(self.service.scope()))
     }
 
     fn statement(&self) -> Option<&str> {
@@ -62,6 +68,8 @@ impl Read for QuerySql {
             max_rows: self.max_rows.unwrap_or(DEFAULT_ROWS),
             timeout: self.timeout_seconds.map(Duration::from_secs),
         };
-        self.address.service(call).await?.query_sql(&self.address.place(), &query, call.bound()).await
+        let Self { service, tenant_id, database_identifier, store_uri, .. } = self;
+        let address = Address { service, tenant_id, database_identifier, store_uri };
+        address.service.find(call).await?.query_sql(&address.place(), &query, call.bound()).await
     }
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::address::service;
+use super::address::{WholeService, permitted};
 use crate::base::{Result, Scope};
 use crate::critter::tenant_table::{TenantChange, TenantPlan};
 use crate::critter::wolverine::cluster::Liveness;
@@ -16,8 +16,8 @@ const CACHED: &str = "A running node that has cached this tenant keeps accepting
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct NamedTenant {
-    /// The service's name, as in the settings.
-    service_name: String,
+    #[serde(flatten)]
+    service: WholeService,
     /// The tenant, which is also the grant's namespace and target.
     tenant_id: String,
 }
@@ -30,7 +30,7 @@ pub struct Planned {
 
 impl NamedTenant {
     async fn plan(&self, call: &Call<'_>, change: TenantChange) -> Result<Plan<Planned>> {
-        let service = service(call, &self.service_name).await?;
+        let service = self.service.find(call).await?;
         let plan = service.plan_tenant_change(&self.tenant_id, change.clone()).await?;
         let is_down = service.liveness().await? == Some(Liveness::NoLiveNode);
         let waits = is_down.then(|| Liveness::NoLiveNode.caveat()).flatten();
@@ -53,7 +53,7 @@ async fn apply(call: &Call<'_>, permit: Permit, Planned { plan, delay }: Planned
     if plan.before == plan.after {
         return Ok(Report::unchanged("The tenant is in that state already.", &plan.before));
     }
-    Ok(match (call.services().require(&permit.scope().store)?.change_tenant(&permit, &plan).await?, delay) {
+    Ok(match (permitted(call, &permit)?.change_tenant(&permit, &plan).await?, delay) {
         (false, _) => Report::unchanged("Somebody else changed the tenant first. See list_tenants.", &()),
         (true, Some(_)) => Report::accepted(
             "The tenant table is changed, but the service has yet to follow: see warnings.",
@@ -81,8 +81,8 @@ macro_rules! tenant_tool {
             type State = Planned;
 
             fn claim(&self, _: &Call) -> Result<Claim> {
-                let NamedTenant { service_name, tenant_id } = &self.tenant;
-                Ok(Claim::one(Scope::new(service_name, tenant_id), tenant_id))
+                let NamedTenant { service, tenant_id } = &self.tenant;
+                Ok(Claim::one(Scope::new(&service.service_name, tenant_id), tenant_id))
             }
 
             async fn plan(&self, call: &Call<'_>, _: &Claim) -> Result<Plan<Planned>> {

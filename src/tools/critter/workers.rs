@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::address::service;
-use crate::base::{Failure, Result, Scope};
+use super::address::{WholeService, permitted};
+use crate::base::{Failure, Result};
 use crate::critter::wolverine::cluster::Liveness;
 use crate::critter::wolverine::restrictions::{WorkerState, Workers};
 use crate::gate::Permit;
@@ -66,7 +66,7 @@ fn delay(workers: &Workers) -> Option<&'static str> {
 }
 
 pub async fn pause(call: &Call<'_>, permit: Permit, workers: Workers) -> Result<Report> {
-    if call.services().require(&permit.scope().store)?.pause_workers(&permit, &workers).await? == 0 {
+    if permitted(call, &permit)?.pause_workers(&permit, &workers).await? == 0 {
         return Ok(Report::unchanged("It is paused already.", &workers.before()));
     }
     let after = observe(|| workers.now(), |states| delay(&workers).is_some() || all_run(states, false)).await;
@@ -80,7 +80,7 @@ pub async fn pause(call: &Call<'_>, permit: Permit, workers: Workers) -> Result<
 }
 
 pub async fn restart(call: &Call<'_>, permit: Permit, workers: Workers) -> Result<Report> {
-    let (service, started) = (call.services().require(&permit.scope().store)?, Instant::now());
+    let (service, started) = (permitted(call, &permit)?, Instant::now());
     let was_paused = is_any_paused(&workers) || workers.has_passing_pause();
     if was_paused {
         service.resume_workers(&permit, &workers).await?;
@@ -89,7 +89,8 @@ pub async fn restart(call: &Call<'_>, permit: Permit, workers: Workers) -> Resul
         && !reporting(call, started, "Waiting for it to stop", service.stop_and_resume_workers(&permit, &running))
             .await?
     {
-        let reason = "No node stopped it in time, so it was not restarted. No pause is left on it.";
+        let reason = "It was not restarted, as no node stopped it in time. No pause is left on it. The leading node \
+            may be stuck: check the nodes with get_service_health, or restart the service.";
         let after = workers.now().await.ok();
         return Ok(if was_paused { Report::accepted(reason, &after) } else { Report::unchanged(reason, &after) });
     }
@@ -130,20 +131,19 @@ async fn reporting<T>(call: &Call<'_>, started: Instant, step: &str, work: impl 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct NamedListener {
-    /// The service's name, as in the settings.
-    service_name: String,
+    #[serde(flatten)]
+    service: WholeService,
     /// The queue's name, or its URI such as postgresql://invoices/.
     listener: String,
 }
 
 impl NamedListener {
-    /// A listener serves every tenant.
     fn claim(&self) -> Claim {
-        Claim::one(Scope::of_tenant(&self.service_name, None), &self.listener)
+        Claim::one(self.service.scope(), &self.listener)
     }
 
     async fn workers(&self, call: &Call<'_>) -> Result<Workers> {
-        service(call, &self.service_name).await?.listener_workers(&self.listener).await
+        self.service.find(call).await?.listener_workers(&self.listener).await
     }
 }
 

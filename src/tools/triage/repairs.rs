@@ -9,7 +9,7 @@ use super::chronicle::{rebuild, refuse_other_places};
 use super::service::{self, Service, fleet_has_no, refuse_on_chronicle, require_unambiguous};
 use crate::base::{Code, Failure, Result};
 use crate::chronicle::{Namespace, Observer, Store};
-use crate::critter::wolverine::disposal::{Disposal, Selected};
+use crate::critter::wolverine::selection::{Disposal, Selected};
 use crate::gate::Permit;
 use crate::policy::Claim;
 use crate::tools::chronicle::guid;
@@ -38,18 +38,18 @@ impl Change for ReplayDeadLetters {
 
     fn claim(&self, call: &Call) -> Result<Claim> {
         let (claim, address) = (self.selection.claim()?, &self.selection.address);
-        if !service::is_chronicles(call, &address.service_name) {
+        if !service::is_chronicles(call, &address.service.service_name) {
             return Ok(claim);
         }
         refuse_other_places(&address.place())?;
         refuse_on_chronicle(&[("messageType", self.selection.ids.is_none())])?;
         claim.targets().iter().try_for_each(|id| guid("Each of ids", id).map(drop))?;
-        let scope = service::scope_of(call, &address.service_name, address.tenant_id.as_deref());
+        let scope = service::scope_of(call, &address.service.service_name, address.tenant_id.as_deref());
         Ok(Claim::many(scope, claim.targets().to_vec()))
     }
 
     async fn plan(&self, call: &Call<'_>, claim: &Claim) -> Result<Plan<Replay>> {
-        match require_unambiguous(call, &self.selection.address.service_name).await? {
+        match require_unambiguous(call, &self.selection.address.service.service_name).await? {
             Service::Chronicle(store) => {
                 Ok(retry::plan(&claimed(store, claim).await?, claim.targets()).await?.map(Replay::Chronicle))
             }

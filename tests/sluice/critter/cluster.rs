@@ -33,15 +33,15 @@ impl Cluster {
         cluster.write_certificates();
         let access = format!(
             "host all {PASSWORD_ROLE} all scram-sha-256\nhostnossl all {TLS_ROLE} all reject\n\
-             hostssl all {CERTIFICATE_ROLE} all cert\nhost all all all trust\n"
+             hostssl all {CERTIFICATE_ROLE} all cert\nhost all all all trust\nlocal all all trust\n"
         );
         cluster.write("access.conf", &access);
         run(cluster.as_owner("initdb").args("-D data -U postgres -A trust -E UTF8 --no-locale --no-sync".split(' ')));
         let settings = format!(
-            "port={port}\nlisten_addresses='127.0.0.1'\nunix_socket_directories=''\nfsync=off\nfull_page_writes=off\n\
-             max_connections=200\nmax_wal_size=4GB\nhba_file='{}'\n\
+            "port={port}\nlisten_addresses='127.0.0.1'\nunix_socket_directories='{folder}'\nfsync=off\nfull_page_writes=off\n\
+             max_connections=200\nmax_wal_size=4GB\nhba_file='{folder}/access.conf'\n\
              ssl=on\nssl_cert_file='../server.crt'\nssl_key_file='../server.key'\nssl_ca_file='../root.crt'\n",
-            cluster.folder.join("access.conf").display().to_string().replace('\\', "/"),
+            folder = cluster.folder.display().to_string().replace('\\', "/"),
         );
         cluster.write("data/postgresql.auto.conf", &settings);
         run(cluster.as_owner("pg_ctl").args("start -w -D data -l log".split(' ')));

@@ -43,6 +43,15 @@ fn the_next_host_is_tried_when_one_is_down() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_folder_as_the_host_means_a_unix_socket() {
+    let socket = format!("Host={};SSL Mode=Require", CLUSTER.folder.display());
+    let mut served = served_at(&Fixture::new(), &socket);
+    served.call("query_events", json!({})).says(r#""totalCount":100"#);
+    served.deployment.run(&["doctor"]).says("not encrypted, on this machine");
+}
+
+#[test]
 fn doctors_grants_are_all_that_a_role_needs() {
     let fixture = Fixture::new();
     fixture.sql(&format!(

@@ -28,6 +28,34 @@ fn a_letter_shows_its_body_tenant_and_stack_but_no_credential() {
 }
 
 #[test]
+fn a_list_leaves_out_the_frames_that_lead_up_to_the_handler() {
+    let fixture = Fixture::new();
+    let own = "at Wolverine.Bus.Invoke()\r\n at Ferries.FareHandler.Handle()";
+    let whole = format!("{own}\r\n at Internal.Generated.Fare.Handle()\r\n at Wolverine.Executor.Run()");
+    fixture.sql(&format!("select fixture.dead_letter(1, headers => '{}')", json!({ "exception-stack": whole })));
+    let mut served = Served::new(&fixture);
+    assert_eq!(served.all("query_dead_letters", json!({}), "stackTrace"), [own]);
+    assert_eq!(served.all("query_dead_letters", json!({ "id": id(1) }), "stackTrace"), [whole]);
+}
+
+#[test]
+fn a_replay_says_when_no_node_runs_the_worker_that_would_take_it() {
+    let fixture = Fixture::new();
+    let worker = "wolverinedb://postgresql/db.internal/known_as/bus";
+    fixture.sql(&format!(
+        "select fixture.dead_letter(1); update bus.wolverine_nodes set capabilities = capabilities || '{{{worker}}}'"
+    ));
+    let (mut served, letter) = (Served::new(&fixture), json!({ "ids": [id(1)] }));
+    let dry = merged(letter.clone(), json!({ "dryRun": true }));
+    served.call("replay_dead_letters", dry.clone()).says("No live node runs the worker").says(worker);
+    fixture.sql(&format!("insert into bus.wolverine_node_assignments values ('{worker}', fixture.id(1))"));
+    served.call("replay_dead_letters", dry).ends("dry_run").omits(worker);
+    fixture.sql(&format!("insert into bus.wolverine_agent_restrictions values (fixture.id(1), '{worker}', 'Paused')"));
+    served.call("replay_dead_letters", letter.clone()).ends("accepted").says("is paused").omits("within about 5 s");
+    served.call("replay_dead_letters", letter).ends("unchanged").says(r#""waiting":1"#);
+}
+
+#[test]
 fn a_bad_letter_costs_only_itself() {
     let fixture = Fixture::new();
     fixture.sql(&format!(

@@ -42,6 +42,11 @@ fn every_event_filter_combines_with_the_others() {
     served.call("query_events", json!({ "tags": { "rout": "x" } })).ends("not_found").says("route");
     served.call("query_events", json!({ "tenantId": "baltik" })).ends("not_found").says("baltic");
     served.call("query_events", json!({ "streamId": "seven" })).ends("invalid_argument");
+    served.call("query_events", json!({ "eventTypeName": "GatePassed" })).ends("not_found").says("gate_passed");
+    served.call("query_events", json!({ "eventTypeName": "ship_sank" })).says(r#""totalCount":0"#);
+    served
+        .call("query_events", json!({ "eventTypeName": "gate_passed", "sequenceCeiling": 4 }))
+        .says(r#""totalCount":0"#);
 }
 
 #[test]
@@ -84,6 +89,22 @@ fn two_stores_are_read_in_turn_and_never_guessed_between() {
 }
 
 #[test]
+fn a_large_table_is_counted_less_far_and_every_page_has_the_count() {
+    let fixture = Fixture::new();
+    fixture.sql("select fixture.events(101, 25000); analyze events.mt_events");
+    let mut served = Served::new(&fixture);
+    served.call("query_events", json!({})).says(r#""totalCount":500,"#).says(r#""totalCountIsFloor":true"#);
+    served.call("query_events", json!({ "exactCount": true })).says(r#""totalCount":25000,"#);
+    let stream = json!({ "streamId": id(9), "limit": 4 });
+    let first = served.call("query_events", stream.clone());
+    let rest = served.call("query_events", merged(stream, json!({ "cursor": first.body()["nextCursor"] })));
+    assert_eq!(
+        [&first, &rest].map(|page| (page.items().len(), page.body()["totalCount"].as_u64())),
+        [(4, Some(5)), (1, Some(5))]
+    );
+}
+
+#[test]
 fn documents_are_read_as_marten_reads_them() {
     let fixture = Fixture::new();
     let mut served = Served::new(&fixture);
@@ -102,6 +123,12 @@ fn documents_are_read_as_marten_reads_them() {
         [true]
     );
     assert_eq!(served.all("query_documents", json!({ "documentType": "vessel", "subclass": "tug" }), "id"), ["2"]);
+    served
+        .call("query_documents", json!({ "documentType": "vessel", "subclass": "Tugs" }))
+        .ends("not_found")
+        .says("tug");
+    let no_such_tug = json!({ "documentType": "vessel", "subclass": "tug", "containing": { "Id": 1 } });
+    served.call("query_documents", no_such_tug).says(r#""totalCount":0"#);
     served
         .call("get_document", passengers(json!({ "id": "p1" })))
         .ends("invalid_argument")

@@ -85,6 +85,21 @@ fn tenants_are_added_by_the_operators_template_and_a_nodes_cache_is_owned_up_to(
 }
 
 #[test]
+fn wolverines_own_tenant_table_lists_databases_and_takes_the_changes_that_its_columns_allow() {
+    let main = Fixture::main_of_tenants();
+    main.add_tenant("baltic").sql("select fixture.dead_letter(1)");
+    main.sql("alter table bus.mt_tenant_databases drop disabled; alter table bus.mt_tenant_databases rename to wolverine_tenants");
+    let (mut served, baltic) = (Served::new(&main), json!({ "tenantId": "baltic" }));
+    assert_eq!(served.all("query_dead_letters", json!({}), "tenantId"), ["baltic"]);
+    served.call("disable_tenant", baltic.clone()).ends("unsupported");
+    main.sql("alter table bus.wolverine_tenants add disabled boolean");
+    served.call("disable_tenant", baltic.clone()).ends("accepted");
+    assert_eq!(main.sql("select disabled from bus.wolverine_tenants"), "t");
+    served.call("remove_tenant", baltic).ends("accepted");
+    assert_eq!(main.sql("select count(*) from bus.wolverine_tenants"), "0");
+}
+
+#[test]
 fn tenants_that_share_a_pooled_database_are_still_told_apart() {
     let (main, pooled) = (Fixture::main_of_tenants(), Fixture::new());
     pooled.sql("select fixture.dead_letter(1, 'baltic'), fixture.dead_letter(2, 'aegean')");

@@ -113,6 +113,23 @@ fn a_deployment_that_would_ignore_or_delay_a_pause_says_so() {
 }
 
 #[test]
+fn a_worker_that_is_named_as_in_wolverine_4_is_found_and_keeps_its_shard() {
+    let fixture = Fixture::new();
+    let worker = format!("event-subscriptions://{}/takings:v2:all", fixture.name);
+    fixture.sql(&format!(
+        "delete from bus.wolverine_node_assignments; update bus.wolverine_nodes set capabilities = '{{{worker}}}';
+         update events.mt_event_progression set last_updated = now() - interval '1 day'"
+    ));
+    let (mut served, _leader) = (Served::new(&fixture), StandIn::leader(&fixture));
+    served
+        .call("eject_projection", json!({ "projectionName": "Takings:V2:All" }))
+        .ends("refused")
+        .says("runs or offers");
+    served.call("pause_projection", json!({ "projectionName": "Takings" })).ends("changed");
+    assert_eq!(fixture.sql(PAUSED), worker);
+}
+
+#[test]
 fn a_solo_node_confirms_a_restart_by_its_records() {
     let fixture = Fixture::new();
     fixture.sql(WITHOUT_NODES);
