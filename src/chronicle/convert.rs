@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use super::connection::Fault;
 use super::wire;
+use super::wire::fields::{Field, pick};
 use crate::base::clock::Timestamp;
 use crate::base::mask;
 
@@ -16,11 +17,13 @@ pub fn guid(guid: Option<wire::Guid>) -> Uuid {
 }
 
 pub fn time(time: Option<wire::Time>) -> Option<Timestamp> {
-    time?.timestamp()
+    wire::timestamp(&time?.value)
 }
 
-pub fn decoded<M: Message + Default>(bytes: impl bytes::Buf) -> Result<M, Fault> {
-    M::decode(bytes).map_err(|_| Fault::Garbled)
+/// The same for a time that is still encoded.
+pub fn time_in(time: Field<'_>) -> Option<Timestamp> {
+    let [value] = pick(time.bytes().ok()?, [1]).ok()?;
+    wire::timestamp(value.text().ok()?)
 }
 
 pub fn masked(text: String) -> String {

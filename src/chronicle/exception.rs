@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::base::mask;
+use crate::base::{mask, text};
 
 /// How .NET starts the message of an exception that only wraps the real one.
 const WRAPPERS: [&str; 2] = ["Exception has been thrown by the target of an invocation", "One or more errors occurred"];
@@ -18,10 +18,6 @@ impl Exception {
         Self { messages, stack_trace }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.messages.is_empty() && self.stack_trace.is_empty()
-    }
-
     pub fn message_count(&self) -> usize {
         self.messages.len()
     }
@@ -32,7 +28,7 @@ impl Exception {
     }
 
     /// What went wrong: the messages without .NET's wrappers, unless there is nothing else.
-    pub fn cause(&self) -> Option<String> {
+    pub fn cause(&self, max_bytes: usize) -> Option<String> {
         let filled = || self.messages.iter().map(|message| message.trim()).filter(|message| !message.is_empty());
         let mut causes: Vec<_> =
             filled().filter(|message| !WRAPPERS.iter().any(|start| message.starts_with(start))).collect();
@@ -40,7 +36,8 @@ impl Exception {
         if causes.is_empty() {
             causes.push(filled().next_back()?);
         }
-        Some(causes.into_iter().map(mask::credentials).collect::<Vec<_>>().join(" | "))
+        let cause = causes.into_iter().map(mask::credentials).collect::<Vec<_>>().join(" | ");
+        Some(text::clip(&cause, max_bytes).into_owned())
     }
 
     pub fn stack_trace(&self) -> Option<String> {
@@ -50,6 +47,6 @@ impl Exception {
 
 impl fmt::Debug for Exception {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_tuple("Exception").field(&self.cause()).finish()
+        f.debug_tuple("Exception").field(&self.cause(usize::MAX)).finish()
     }
 }

@@ -52,20 +52,29 @@ pub enum RetryOutcome {
 }
 
 impl FailedPartition {
-    pub fn first(&self) -> Option<&Attempt> {
-        self.attempts.first()
-    }
-
     pub fn latest(&self) -> Option<&Attempt> {
         self.attempts.last()
     }
 
-    pub fn first_cause(&self) -> Option<String> {
-        self.first()?.exception.cause()
+    pub fn first_failed(&self) -> Option<Timestamp> {
+        self.attempts.first()?.occurred
     }
 
-    pub fn latest_cause(&self) -> Option<String> {
-        self.latest()?.exception.cause()
+    pub fn last_failed(&self) -> Option<Timestamp> {
+        self.latest()?.occurred
+    }
+
+    /// The position of the event on which it last failed.
+    pub fn position(&self) -> Option<u64> {
+        self.latest()?.sequence_number
+    }
+
+    pub fn first_cause(&self, max_bytes: usize) -> Option<String> {
+        self.attempts.first()?.exception.cause(max_bytes)
+    }
+
+    pub fn latest_cause(&self, max_bytes: usize) -> Option<String> {
+        self.latest()?.exception.cause(max_bytes)
     }
 
     fn from_wire(failure: wire::FailedPartition, generation: Generation) -> Self {

@@ -1,20 +1,17 @@
 //! Jobs, their steps, and the three commands on them.
 
-use bytes::Bytes;
 use prost::Message;
 use serde::Serialize;
 use strum::{Display, EnumString, FromRepr, VariantNames};
 use uuid::Uuid;
 
-use super::convert::{decoded, guid, masked, time};
+use super::convert::{guid, masked, time};
 use super::wire::{self, rpc};
 use super::{Chronicle, Exception, Namespace};
 use crate::base::Result;
 use crate::base::clock::Timestamp;
 use crate::base::entries::{self, EVERY_LEVEL, MOST_ENTRIES};
 use crate::gate::Target;
-
-const RETRY: &str = "RetryFailedPartition";
 
 #[derive(Clone, Debug)]
 pub struct Job {
@@ -25,15 +22,7 @@ pub struct Job {
     pub status: JobStatus,
     pub created: Option<Timestamp>,
     pub progress: JobProgress,
-    encoded: Bytes,
-}
-
-/// As much of a job as it takes to count and to order thousands.
-pub struct JobHead {
-    pub id: Uuid,
-    pub status: JobStatus,
-    pub created: Option<Timestamp>,
-    encoded: Bytes,
+    pub(super) encoded: Vec<u8>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -120,7 +109,7 @@ pub enum JobCommand {
 }
 
 impl JobStatus {
-    fn of(number: i32) -> Self {
+    pub(super) fn of(number: i32) -> Self {
         Self::from_repr(number).unwrap_or_default()
     }
 
@@ -134,6 +123,12 @@ impl JobStatus {
 }
 
 impl Job {
+    /// Oldest first. It is decoded only now; None if it does not decode, or is far too long.
+    pub fn status_changes(&self) -> Option<Vec<StatusChange<JobStatus>>> {
+        entries::has_at_most(&self.encoded, MOST_ENTRIES, EVERY_LEVEL).then_some(())?;
+        Some(changes(wire::Job::decode(&*self.encoded).ok()?.status_changes, JobStatus::of))
+    }
+
     /// Whether this job replays a whole observer, which handles no new event until the job ends.
     pub fn is_replay(&self) -> bool {
         self.kind == "ReplayObserver"
@@ -157,47 +152,6 @@ impl Job {
 }
 
 impl Namespace<'_> {
-    /// Every job of the namespace. Chronicle has no way to ask for fewer.
-    pub async fn jobs(&self) -> Result<Vec<Job>> {
-        let encoded = self.read(&rpc::ENCODED_JOBS, self.request()).await?.data;
-        let mut jobs = Vec::with_capacity(encoded.len());
-        for job in encoded {
-            jobs.push(Job::decode(job)?);
-        }
-        Ok(jobs)
-    }
-
-    /// Leaves out, without decoding them, the finished jobs that failed retries leave behind by the thousand.
-    pub async fn jobs_but_past_retries(&self) -> Result<Vec<Job>> {
-        let mut jobs = Vec::new();
-        for encoded in self.read(&rpc::ENCODED_JOBS, self.request()).await?.data {
-            let wire::JobKind { kind, status } = decoded(&*encoded)?;
-            if kind != RETRY || !JobStatus::of(status).is_finished() {
-                jobs.push(Job::decode(encoded)?);
-            }
-        }
-        Ok(jobs)
-    }
-
-    pub async fn job_heads(&self) -> Result<Vec<JobHead>> {
-        let encoded = self.read(&rpc::ENCODED_JOBS, self.request()).await?.data;
-        let mut heads = Vec::with_capacity(encoded.len());
-        for encoded in encoded {
-            let wire::JobHead { id, status, created } = decoded(&*encoded)?;
-            heads.push(JobHead { id: guid(id), status: JobStatus::of(status), created: time(created), encoded });
-        }
-        Ok(heads)
-    }
-
-    pub async fn job(&self, id: Uuid) -> Result<Option<Job>> {
-        for encoded in self.read(&rpc::ENCODED_JOBS, self.request()).await?.data {
-            if guid(decoded::<wire::JobId>(&*encoded)?.id) == id {
-                return Job::decode(encoded).map(Some);
-            }
-        }
-        Ok(None)
-    }
-
     /// The steps of a job. A job that does not exist has none.
     pub async fn job_steps(&self, job: Uuid) -> Result<Vec<Step>> {
         Ok(self.read(&rpc::JOB_STEPS, self.item(job)).await?.data.into_iter().map(Step::from).collect())
@@ -214,42 +168,6 @@ impl Chronicle {
         };
         let writer = self.writer(target).await?;
         writer.send(rpc, writer.item()?).await.map(drop)
-    }
-}
-
-impl JobHead {
-    pub fn whole(&self) -> Result<Job> {
-        Job::decode(self.encoded.clone())
-    }
-}
-
-impl Job {
-    /// Oldest first. It is decoded only now; None if it does not decode, or is far too long.
-    pub fn status_changes(&self) -> Option<Vec<StatusChange<JobStatus>>> {
-        entries::has_at_most(&self.encoded, MOST_ENTRIES, EVERY_LEVEL).then_some(())?;
-        Some(changes(wire::Job::decode(&*self.encoded).ok()?.status_changes, JobStatus::of))
-    }
-
-    fn decode(encoded: Bytes) -> Result<Self> {
-        let job: wire::JobOutline = decoded(&*encoded)?;
-        let progress = job.progress.unwrap_or_default();
-        Ok(Self {
-            id: guid(job.id),
-            details: job.details,
-            kind: job.kind,
-            status: JobStatus::of(job.status),
-            created: time(job.created),
-            progress: JobProgress {
-                total_steps: progress.total_steps,
-                successful_steps: progress.successful_steps,
-                failed_steps: progress.failed_steps,
-                stopped_steps: progress.stopped_steps,
-                is_completed: progress.is_completed,
-                is_stopped: progress.is_stopped,
-                message: masked(progress.message),
-            },
-            encoded,
-        })
     }
 }
 

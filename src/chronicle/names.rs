@@ -141,8 +141,9 @@ impl<'a> Namespace<'a> {
             return Ok(());
         }
         if self.tail(&EventFilter::all(name)).await?.is_none() {
-            let observed = self.observer_outlines().await?.into_iter().map(|observer| observer.event_sequence_id);
-            let mut known: Vec<_> = observed.chain(STANDARD_SEQUENCES.map(String::from)).collect();
+            let observers = self.observers().await?;
+            let observed = observers.all()?.into_iter().map(|observer| observer.event_sequence_id);
+            let mut known: Vec<_> = observed.chain(STANDARD_SEQUENCES).map(String::from).collect();
             known.sort();
             known.dedup();
             require("event sequence", name, &known)?;

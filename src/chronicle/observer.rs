@@ -8,18 +8,6 @@ use super::wire::{self, position};
 use super::{EVENT_LOG, EventTypeRef};
 use crate::base::clock::Timestamp;
 
-const SYSTEM_PREFIX: &str = "$system.";
-
-#[derive(Clone, Debug)]
-pub struct ObserverOutline {
-    pub id: String,
-    pub event_sequence_id: String,
-    pub kind: ObserverKind,
-    pub state: RunningState,
-    pub next: Option<u64>,
-    pub last_handled: Option<u64>,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Observer {
     pub id: String,
@@ -90,46 +78,9 @@ pub struct Client {
     pub is_running_with_debugger: bool,
 }
 
-impl ObserverOutline {
-    pub fn is_system(&self) -> bool {
-        self.id.starts_with(SYSTEM_PREFIX)
-    }
-}
-
-impl Observer {
-    /// Whether it is part of Chronicle's own plumbing.
-    pub fn is_system(&self) -> bool {
-        self.id.starts_with(SYSTEM_PREFIX)
-    }
-
-    pub fn outline(&self) -> ObserverOutline {
-        let Self { kind, state, next, last_handled, .. } = *self;
-        ObserverOutline {
-            id: self.id.clone(),
-            event_sequence_id: self.event_sequence_id.clone(),
-            kind,
-            state,
-            next,
-            last_handled,
-        }
-    }
-
-    pub fn event_type_ids(&self) -> Vec<String> {
-        self.event_types.iter().map(|event_type| event_type.id.clone()).collect()
-    }
-
-    /// Why Chronicle would accept a replay of this observer, or of one of its partitions, and do nothing.
-    pub fn replay_obstacle(&self) -> Option<&'static str> {
-        const NO_CLIENT: &str = "no client is connected to handle its events. Start the service that hosts it first.";
-        match self.state {
-            _ if !self.is_replayable => Some("it is declared as not replayable."),
-            RunningState::Replaying => Some("it is already replaying. See its job with list_jobs."),
-            RunningState::Quarantined => Some("it is quarantined. Call clear_observer_quarantine first."),
-            RunningState::Unknown => Some("it is not running in this namespace, so no client is connected to it here."),
-            RunningState::Disconnected => Some(NO_CLIENT),
-            _ if self.is_subscribed == Some(false) => Some(NO_CLIENT),
-            _ => None,
-        }
+impl ObserverKind {
+    pub fn builds_a_read_model(self) -> bool {
+        matches!(self, Self::Projection | Self::Reducer)
     }
 }
 
@@ -137,7 +88,7 @@ impl From<wire::Observer> for Observer {
     fn from(observer: wire::Observer) -> Self {
         Self {
             id: observer.id,
-            event_sequence_id: or_event_log(observer.event_sequence_id),
+            event_sequence_id: or_event_log(&observer.event_sequence_id).to_owned(),
             kind: ObserverKind::from_repr(observer.kind).unwrap_or_default(),
             owner: ObserverOwner::from_repr(observer.owner).unwrap_or_default(),
             event_types: observer.event_types.into_iter().map(EventTypeRef::from).collect(),
@@ -153,21 +104,8 @@ impl From<wire::Observer> for Observer {
     }
 }
 
-impl From<wire::ObserverOutline> for ObserverOutline {
-    fn from(observer: wire::ObserverOutline) -> Self {
-        Self {
-            id: observer.id,
-            event_sequence_id: or_event_log(observer.event_sequence_id),
-            kind: ObserverKind::from_repr(observer.kind).unwrap_or_default(),
-            state: RunningState::from_repr(observer.running_state).unwrap_or_default(),
-            next: position(observer.next_sequence_number),
-            last_handled: position(observer.last_handled_sequence_number),
-        }
-    }
-}
-
-fn or_event_log(sequence: String) -> String {
-    if sequence.is_empty() { EVENT_LOG.into() } else { sequence }
+pub(super) fn or_event_log(sequence: &str) -> &str {
+    if sequence.is_empty() { EVENT_LOG } else { sequence }
 }
 
 impl From<wire::Client> for Client {

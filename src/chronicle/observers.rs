@@ -1,61 +1,14 @@
-//! Reading observers without starting one, and the commands on them.
+//! An observer's details, read without starting it, and the commands on it.
 
 use uuid::Uuid;
 
-use super::convert::decoded;
 use super::wire::{self, rpc};
-use super::{Chronicle, Client, Namespace, Observer, ObserverOutline, RunningState};
-use crate::base::names::not_found;
-use crate::base::{Failure, Result};
+use super::{Chronicle, Client, Namespace, Observer, RunningState};
+
+use crate::base::Result;
 use crate::gate::Target;
 
 impl Namespace<'_> {
-    /// Every observer of the store, with its state in this namespace.
-    pub async fn observers(&self) -> Result<Vec<Observer>> {
-        Ok(self.read(&rpc::OBSERVERS, self.request()).await?.items.into_iter().map(Observer::from).collect())
-    }
-
-    /// The same without their event types, which is several times cheaper.
-    pub async fn observer_outlines(&self) -> Result<Vec<ObserverOutline>> {
-        Ok(self.read(&rpc::OBSERVER_OUTLINES, self.request()).await?.items.into_iter().map(Into::into).collect())
-    }
-
-    /// One, unless there is none, or an id is used on several sequences.
-    pub async fn observers_named(&self, id: &str) -> Result<Vec<Observer>> {
-        let mut named = Vec::new();
-        for encoded in self.read(&rpc::ENCODED_OBSERVERS, self.request()).await?.items {
-            if decoded::<wire::Identified>(encoded.clone())?.id == id {
-                named.push(decoded::<wire::Observer>(encoded)?.into());
-            }
-        }
-        Ok(named)
-    }
-
-    /// The observer as the list shows it, or `not_found`.
-    pub async fn observer(&self, id: &str) -> Result<Observer> {
-        self.observer_on(id, None).await
-    }
-
-    /// As [`Self::observer`]; the sequence tells observers of one id apart.
-    pub async fn observer_on(&self, id: &str, sequence: Option<&str>) -> Result<Observer> {
-        let named = self.observers_named(id).await?;
-        if named.is_empty() {
-            return Err(not_found("observer", id, self.observer_outlines().await?.iter().map(|observer| &observer.id)));
-        }
-        let sequences = named.iter().map(|observer| observer.event_sequence_id.as_str()).collect::<Vec<_>>().join(", ");
-        let mut matching =
-            named.into_iter().filter(|it| sequence.is_none_or(|sequence| it.event_sequence_id == sequence));
-        match (matching.next(), matching.next()) {
-            (Some(observer), None) => Ok(observer),
-            (Some(_), Some(_)) => Err(Failure::invalid_argument(format!(
-                "Several observers have this id, on the event sequences {sequences}."
-            ))),
-            (None, _) => {
-                Err(Failure::not_found(format!("This observer is on {sequences}. Leave eventSequenceId out.")))
-            }
-        }
-    }
-
     /// The observer with `is_subscribed` filled in. Asking about one that never ran here would start it, so that one
     /// comes back as it is.
     pub async fn observer_details(&self, listed: Observer) -> Result<Observer> {

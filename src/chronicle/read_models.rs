@@ -6,6 +6,7 @@ use uuid::Uuid;
 
 use super::connection::Kind;
 use super::convert::{guid, time};
+use super::events::Layout;
 use super::wire::{self, rpc, v16, v19};
 use super::{Event, Generation, Namespace, Owner, Source, Store};
 use crate::base::clock::Timestamp;
@@ -99,18 +100,18 @@ impl Namespace<'_> {
     pub async fn snapshots(&self, model: &ReadModel, sequence: &str, key: &str) -> Result<Vec<Snapshot>> {
         let wire::Scope { event_store, namespace } = self.request();
         let (read_model, event_sequence_id, key) = (model.identifier.clone(), sequence.into(), key.into());
-        Ok(match self.generation() {
+        match self.generation() {
             Generation::V16 => {
                 let request = v16::SnapshotsRequest { event_store, namespace, read_model, event_sequence_id, key };
-                self.read(&rpc::SNAPSHOTS_16, request).await?.items.into_iter().map(Snapshot::from).collect()
+                self.read(&rpc::SNAPSHOTS_16, request).await?.items.into_iter().map(Snapshot::of_16).collect()
             }
             Generation::V19 => {
                 let grouping = "Event".into();
                 let request =
                     v19::SnapshotsRequest { event_store, namespace, read_model, key, event_sequence_id, grouping };
-                self.read(&rpc::SNAPSHOTS_19, request).await?.data.into_iter().map(Snapshot::from).collect()
+                self.read(&rpc::SNAPSHOTS_19, request).await?.data.into_iter().map(Snapshot::of_19).collect()
             }
-        })
+        }
     }
 }
 
@@ -130,21 +131,14 @@ impl From<wire::ReadModel> for ReadModel {
     }
 }
 
-impl From<v16::Snapshot> for Snapshot {
-    fn from(it: v16::Snapshot) -> Self {
-        let events = it.events.into_iter().map(Event::from).collect();
-        Self { instance: it.instance, events, occurred: time(it.occurred), correlation_id: guid(it.correlation_id) }
+impl Snapshot {
+    fn of_16(it: v16::Snapshot) -> Result<Self> {
+        let events = it.events.iter().map(|event| Layout::V16.event(event)).collect::<Result<_, _>>()?;
+        Ok(Self { instance: it.instance, events, occurred: time(it.occurred), correlation_id: guid(it.correlation_id) })
     }
-}
 
-impl From<v19::Snapshot> for Snapshot {
-    fn from(it: v19::Snapshot) -> Self {
-        let whole = |event: v19::SnapshotEvent| v19::Event {
-            context: event.context,
-            content: event.content,
-            revisions: Vec::new(),
-        };
-        let events = it.events.into_iter().map(whole).map(Event::from).collect();
-        Self { instance: it.instance, events, occurred: time(it.occurred), correlation_id: guid(it.correlation_id) }
+    fn of_19(it: v19::Snapshot) -> Result<Self> {
+        let events = it.events.iter().map(|event| Layout::V19_SNAPSHOT.event(event)).collect::<Result<_, _>>()?;
+        Ok(Self { instance: it.instance, events, occurred: time(it.occurred), correlation_id: guid(it.correlation_id) })
     }
 }

@@ -44,6 +44,11 @@ impl Shard {
         self.gap.is_some_and(|gap| gap > 0)
     }
 
+    /// It has never run here, and nothing is meant for it.
+    pub fn is_idle(&self) -> bool {
+        self.state == ShardState::NeverRan && !self.is_behind() && self.failed_partitions.is_none()
+    }
+
     pub fn is_moving(&self) -> bool {
         matches!(self.movement, Movement::LastMoved(ago) if ago < PATIENCE)
     }

@@ -8,6 +8,7 @@ use tonic::Status;
 use super::Host;
 use crate::base::grpc::root_cause;
 use crate::base::{Code, Failure, mask, text};
+use crate::chronicle::wire::fields::Garbled;
 
 const TRY_AGAIN: &str = "Try again; `sluice doctor` checks the connection.";
 pub(super) const FIX_CREDENTIALS: &str =
@@ -121,6 +122,18 @@ impl From<Status> for Fault {
             InvalidArgument | FailedPrecondition => Self::Rejected(message),
             _ => Self::Threw(message),
         }
+    }
+}
+
+impl From<Garbled> for Fault {
+    fn from(_: Garbled) -> Self {
+        Self::Garbled
+    }
+}
+
+impl From<Garbled> for Failure {
+    fn from(_: Garbled) -> Self {
+        Fault::Garbled.into()
     }
 }
 

@@ -7,9 +7,10 @@ use prost::Message;
 use tokio::time::timeout;
 
 use super::{Connection, Fault, Generation, Host, Http, Link, Protection, ServerVersion};
-use crate::base::entries::{self, MOST_ENTRIES};
+use crate::base::entries::{self, EVERY_LEVEL, MOST_ENTRIES};
 use crate::base::{Failure, Result};
 use crate::chronicle::wire::Verdict;
+use crate::chronicle::wire::fields::decoded;
 use crate::chronicle::wire::rpc::Rpc;
 
 /// Raising `MaxReplyBytes` raises the number of entries too, by one for so many bytes.
@@ -65,6 +66,17 @@ impl<'a> Session<'a> {
     pub async fn read<Q: Message, R: Message + Default>(&self, rpc: &Rpc<Q, R>, request: Q) -> Result<R, Fault> {
         let request = request.encode_to_vec().into();
         self.connection.decode(rpc, Box::pin(self.read_bytes(rpc.path, request)).await?)
+    }
+
+    /// The reply undecoded, for a caller that reads so many `levels` of it in place.
+    pub async fn read_encoded<Q: Message, R>(
+        &self,
+        rpc: &Rpc<Q, R>,
+        request: Q,
+        levels: usize,
+    ) -> Result<Bytes, Fault> {
+        let reply = Box::pin(self.read_bytes(rpc.path, request.encode_to_vec().into())).await?;
+        self.connection.check(rpc, &reply, levels).map(|()| reply)
     }
 
     pub(in crate::chronicle) async fn write<Q: Message, R: Message + Default>(
@@ -127,20 +139,22 @@ impl Connection {
     }
 
     pub(super) fn decode<Q, R: Message + Default>(&self, rpc: &Rpc<Q, R>, reply: Bytes) -> Result<R, Fault> {
+        self.check(rpc, &reply, EVERY_LEVEL)?;
+        Ok(decoded(&reply)?)
+    }
+
+    fn check<Q, R>(&self, rpc: &Rpc<Q, R>, reply: &[u8], levels: usize) -> Result<(), Fault> {
         let most_entries = MOST_ENTRIES.max(self.destination.max_reply_bytes / BYTES_PER_ENTRY);
-        if !entries::has_at_most(&reply, most_entries, rpc.levels) {
+        if !entries::has_at_most(reply, most_entries, levels) {
             return Err(Fault::TooLarge);
         }
-        if rpc.has_verdict {
-            accept(&reply)?;
-        }
-        R::decode(reply).map_err(|_| Fault::Garbled)
+        if rpc.has_verdict { accept(reply) } else { Ok(()) }
     }
 }
 
 /// A failed query has no data, just like an empty one. Only the verdict tells them apart.
 fn accept(reply: &[u8]) -> Result<(), Fault> {
-    let verdict = Verdict::decode(reply).map_err(|_| Fault::Garbled)?;
+    let verdict: Verdict = decoded(reply)?;
     if verdict.is_authorized == Some(false) {
         Err(Fault::Forbidden)
     } else if let Some(validation) = verdict.validation_results.into_iter().next() {

@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use uuid::Uuid;
 
 use crate::base::clock::Timestamp;
+use crate::base::entries::{self, EVERY_LEVEL, MOST_ENTRIES};
 use crate::chronicle::Identity;
-use crate::chronicle::convert::{guid, time};
-use crate::chronicle::wire::{self, v16, v19};
+use crate::chronicle::convert::{time, time_in};
+use crate::chronicle::wire;
+use crate::chronicle::wire::fields::{Field, Garbled, decoded, each, pick};
 
 #[derive(Clone, Debug)]
 pub struct Event {
@@ -17,16 +19,20 @@ pub struct Event {
     pub event_source_id: String,
     pub occurred: Option<Timestamp>,
     pub correlation_id: Uuid,
-    pub causation: Vec<Causation>,
-    pub caused_by: Option<Identity>,
-    pub tags: Vec<String>,
     /// As stored: meant to be JSON, but not checked, and not masked.
     pub content: String,
     /// Whether the content was corrected after the event was appended.
     pub is_revised: bool,
+    /// Most of it says what caused the event, which few readers ask.
+    context: Vec<u8>,
+    layout: &'static Layout,
 }
 
-#[derive(Clone, Debug)]
+pub struct Provenance {
+    pub caused_by: Option<Identity>,
+    pub causation: Vec<Causation>,
+}
+
 pub struct Causation {
     pub kind: String,
     pub occurred: Option<Timestamp>,
@@ -34,40 +40,76 @@ pub struct Causation {
     pub properties: BTreeMap<String, String>,
 }
 
+/// The numbers of those fields of an event and of its context that differ between messages.
+#[derive(Debug)]
+pub struct Layout {
+    context: u32,
+    content: u32,
+    revisions: u32,
+    correlation_id: u32,
+    causation: u32,
+    caused_by: u32,
+    tags: u32,
+}
+
+impl Layout {
+    /// Of [`wire::v16::Event`].
+    pub const V16: &Self =
+        &Self { context: 1, content: 2, revisions: 4, correlation_id: 10, causation: 11, caused_by: 12, tags: 14 };
+    /// Of [`wire::v19::Event`].
+    pub const V19: &Self =
+        &Self { context: 2, content: 3, revisions: 5, correlation_id: 8, causation: 9, caused_by: 10, tags: 11 };
+    /// Of [`wire::v19::SnapshotEvent`], which has no revisions.
+    pub const V19_SNAPSHOT: &Self = &Self { context: 1, content: 2, revisions: 0, ..*Self::V19 };
+
+    /// The events in this repeated field of a message.
+    pub fn events(&'static self, message: &[u8], field: u32) -> Result<Vec<Event>, Garbled> {
+        each(message, field).map(|event| self.event(event?)).collect()
+    }
+
+    pub fn event(&'static self, encoded: &[u8]) -> Result<Event, Garbled> {
+        let [context, content, revisions] = pick(encoded, [self.context, self.content, self.revisions])?;
+        let context = context.bytes()?;
+        let [event_type, source, position, occurred, correlation] = pick(context, [1, 3, 4, 7, self.correlation_id])?;
+        let wire::EventType { id, generation, .. } = event_type.message()?;
+        Ok(Event {
+            sequence_number: position.number()?,
+            event_type: id,
+            generation,
+            event_source_id: source.text()?.to_owned(),
+            occurred: time_in(occurred),
+            correlation_id: correlation.message::<wire::Guid>()?.into(),
+            content: content.text()?.to_owned(),
+            is_revised: revisions != Field::Absent,
+            context: context.to_vec(),
+            layout: self,
+        })
+    }
+}
+
 impl Event {
     /// Whether its content was erased. What is left says why, and what type it had.
     pub fn is_redacted(&self) -> bool {
         self.event_type == "EventRedacted"
     }
-}
 
-/// The two generations give the same fields other numbers.
-macro_rules! event_from {
-    ($wire:ty) => {
-        impl From<$wire> for Event {
-            fn from(event: $wire) -> Self {
-                let context = event.context.unwrap_or_default();
-                let event_type = context.event_type.unwrap_or_default();
-                Self {
-                    sequence_number: context.sequence_number,
-                    event_type: event_type.id,
-                    generation: event_type.generation,
-                    event_source_id: context.event_source_id,
-                    occurred: time(context.occurred),
-                    correlation_id: guid(context.correlation_id),
-                    causation: context.causation.into_iter().map(Causation::from).collect(),
-                    caused_by: context.caused_by.map(Identity::from),
-                    tags: context.tags,
-                    content: event.content,
-                    is_revised: !event.revisions.is_empty(),
-                }
-            }
-        }
-    };
-}
+    /// No answer has room for more than these.
+    pub fn tags(&self) -> Vec<&str> {
+        let tags = each(&self.context, self.layout.tags).take(MOST_ENTRIES);
+        tags.filter_map(|tag| str::from_utf8(tag.ok()?).ok()).collect()
+    }
 
-event_from!(v16::Event);
-event_from!(v19::Event);
+    /// None if it does not decode, or is far too long.
+    pub fn provenance(&self) -> Option<Provenance> {
+        entries::has_at_most(&self.context, MOST_ENTRIES, EVERY_LEVEL).then_some(())?;
+        let caused_by = each(&self.context, self.layout.caused_by).last().map(|it| decoded::<wire::Identity>(it?));
+        let causation = each(&self.context, self.layout.causation).map(|it| decoded::<wire::Causation>(it?));
+        Some(Provenance {
+            caused_by: caused_by.transpose().ok()?.map(Identity::from),
+            causation: causation.map(|it| it.map(Causation::from)).collect::<Result<_, _>>().ok()?,
+        })
+    }
+}
 
 impl From<wire::Causation> for Causation {
     fn from(it: wire::Causation) -> Self {

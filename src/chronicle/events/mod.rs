@@ -4,7 +4,8 @@ mod event;
 mod pages;
 mod windows;
 
-pub use event::{Causation, Event};
+pub(super) use event::Layout;
+pub use event::{Causation, Event, Provenance};
 
 use super::wire::{self, position, rpc, v16, v19};
 use super::{Generation, Namespace};
@@ -24,7 +25,7 @@ pub struct EventFilter {
 }
 
 /// Which part of them to read. Both bounds are inclusive, and `from` is the lower in either direction.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EventRange {
     pub from: u64,
     pub to: Option<u64>,
@@ -123,9 +124,14 @@ impl Namespace<'_> {
         if position(range.from).is_none() || range.to.is_some_and(|to| to < range.from) {
             return Ok(EventPage::default());
         }
-        match self.generation() {
-            Generation::V16 => windows::read(self, filter, range).await,
-            Generation::V19 => pages::read(self, filter, range).await,
+        let page = match self.generation() {
+            Generation::V16 => windows::read(self, filter, range).await?,
+            Generation::V19 => pages::read(self, filter, range).await?,
+        };
+        // Whoever reads page after page would never end.
+        if page.next.is_some_and(|next| range.continued_at(next) == range) {
+            return Err(Failure::unavailable("Chronicle gave a page of events that leads back to itself. Try again."));
         }
+        Ok(page)
     }
 }

@@ -1,10 +1,11 @@
 //! Bounded reads on generation 19: by page where the server has that, else only near the tail.
 
-use super::{Event, EventFilter, EventPage, EventRange};
+use super::{EventFilter, EventPage, EventRange, Layout};
 use crate::base::{Failure, Result};
 use crate::chronicle::Namespace;
 use crate::chronicle::connection::Fault;
-use crate::chronicle::wire::{self, rpc, v19};
+use crate::chronicle::wire::fields::{Field, Garbled, each, pick};
+use crate::chronicle::wire::{self, QUERY_DATA, rpc, v19};
 
 /// How far behind the tail a read without an upper bound may start.
 const REACH: u64 = 5000;
@@ -24,15 +25,20 @@ pub async fn read(place: &Namespace<'_>, filter: &EventFilter, range: EventRange
         event_type_ids: filter.types_19()?,
     };
     loop {
-        match place.read(&rpc::PAGE_19, request.clone()).await {
+        match place.session().read_encoded(&rpc::PAGE_19, request.clone(), 2).await {
             Err(Fault::TooLarge) if request.count > 1 => request.count = (request.count / 4).max(1),
             Err(Fault::Unimplemented) => return read_to_tail(place, filter, range).await,
-            reply => {
-                let page = reply?.single()?;
-                return Ok(EventPage::cut(page.events.into_iter().map(Event::from).collect(), range.limit, page.next));
-            }
+            reply => return Ok(page_in(&reply?, range.limit)?),
         }
     }
+}
+
+/// Reads a [`v19::Page`] in place.
+fn page_in(reply: &[u8], limit: usize) -> Result<EventPage, Garbled> {
+    let page = each(reply, QUERY_DATA).last().ok_or(Garbled)??;
+    let [next] = pick(page, [2])?;
+    let next = (next != Field::Absent).then(|| next.number()).transpose()?;
+    Ok(EventPage::cut(Layout::V19.events(page, 1)?, limit, next))
 }
 
 /// The older minors send everything from a position to the tail, so that position has to be near it.
@@ -62,8 +68,9 @@ async fn read_to_tail(place: &Namespace<'_>, filter: &EventFilter, range: EventR
         event_source_id: filter.source(),
         event_type_ids: filter.types_19()?,
     };
-    let events = place.read(&rpc::EVENTS_FROM_19, request).await?.data.into_iter().map(Event::from);
-    let mut events: Vec<_> = events.filter(|event| event.sequence_number <= last).collect();
+    let reply = place.session().read_encoded(&rpc::EVENTS_FROM_19, request, 1).await?;
+    let mut events = Layout::V19.events(&reply, QUERY_DATA)?;
+    events.retain(|event| event.sequence_number <= last);
     if range.newest_first {
         events.reverse();
     }

@@ -4,11 +4,11 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Event, EventFilter, EventPage, EventRange};
+use super::{Event, EventFilter, EventPage, EventRange, Layout};
 use crate::base::Result;
 use crate::chronicle::Namespace;
 use crate::chronicle::connection::Fault;
-use crate::chronicle::wire::{self, rpc, v16};
+use crate::chronicle::wire::{self, LIST_ITEMS, rpc, v16};
 
 /// The widest window, and so the most events that a sudden run of matches can send.
 const WIDEST: u64 = 4096;
@@ -119,8 +119,8 @@ impl Scan<'_> {
             event_source_id: self.filter.source(),
             event_types: self.filter.types_16(),
         };
-        let reply = self.place.read(&rpc::EVENTS_16, request).await?;
-        let mut events: Vec<_> = reply.items.into_iter().map(Event::from).collect();
+        let reply = self.place.session().read_encoded(&rpc::EVENTS_16, request, 1).await?;
+        let mut events = Layout::V16.events(&reply, LIST_ITEMS)?;
         events
             .sort_by_key(|event| if self.range.newest_first { !event.sequence_number } else { event.sequence_number });
         Ok(events)

@@ -2,11 +2,10 @@
 
 use std::fmt::Debug;
 
-use bytes::Bytes;
 use prost::Message;
 use uuid::Uuid;
 
-use super::{Guid, Time};
+use super::Guid;
 use crate::base::clock::Timestamp;
 
 /// The position of nothing: the tail of an empty sequence, or the last event of an observer that has handled none.
@@ -16,6 +15,11 @@ pub const NO_POSITION: u64 = u64::MAX;
 pub fn position(number: u64) -> Option<u64> {
     (number < NO_POSITION - 2).then_some(number)
 }
+
+/// The number of [`List::items`].
+pub const LIST_ITEMS: u32 = 1;
+/// The number of [`Query::data`].
+pub const QUERY_DATA: u32 = 6;
 
 /// A reply that is only a list.
 #[derive(Clone, PartialEq, Message)]
@@ -31,27 +35,6 @@ pub struct Query<T: Message + Default + Debug> {
     pub data: Vec<T>,
 }
 
-/// The data of a query, each item still encoded and sharing the reply's memory.
-#[derive(Clone, PartialEq, Message)]
-pub struct Encoded {
-    #[prost(bytes = "bytes", repeated, tag = "6")]
-    pub data: Vec<Bytes>,
-}
-
-/// The same for a list.
-#[derive(Clone, PartialEq, Message)]
-pub struct EncodedList {
-    #[prost(bytes = "bytes", repeated, tag = "1")]
-    pub items: Vec<Bytes>,
-}
-
-/// Only the id of an encoded item, to find one among many without decoding the rest.
-#[derive(Clone, PartialEq, Message)]
-pub struct Identified {
-    #[prost(bytes = "bytes", tag = "1")]
-    pub id: Bytes,
-}
-
 impl From<Uuid> for Guid {
     fn from(id: Uuid) -> Self {
         let bits = u128::from_le_bytes(id.to_bytes_le());
@@ -65,15 +48,7 @@ impl From<Guid> for Uuid {
     }
 }
 
-impl From<Timestamp> for Time {
-    fn from(time: Timestamp) -> Self {
-        Self { value: time.to_string() }
-    }
-}
-
-impl Time {
-    /// The time, unless it is .NET's unset date or no time at all.
-    pub fn timestamp(&self) -> Option<Timestamp> {
-        if self.value.starts_with("0001-") { None } else { self.value.parse().ok() }
-    }
+/// The time in the text of a [`Time`](super::Time), unless it is .NET's unset date or no time at all.
+pub fn timestamp(text: &str) -> Option<Timestamp> {
+    if text.starts_with("0001-") { None } else { text.parse().ok() }
 }

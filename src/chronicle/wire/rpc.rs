@@ -3,7 +3,6 @@
 use std::marker::PhantomData;
 
 use super::*;
-use crate::base::entries;
 
 /// What every path starts with.
 pub const PREFIX: &str = "/Cratis.Chronicle.Contracts.";
@@ -12,8 +11,6 @@ pub struct Rpc<Request, Reply> {
     pub path: &'static str,
     /// Whether the reply carries a [`Verdict`], and so can report a failure under the status OK.
     pub has_verdict: bool,
-    /// How many levels of the reply are decoded at once.
-    pub levels: usize,
     messages: PhantomData<fn(Request) -> Reply>,
 }
 
@@ -22,7 +19,6 @@ macro_rules! rpcs {
         pub const $name: Rpc<$request, $reply> = Rpc {
             path: concat!("/Cratis.Chronicle.Contracts.", $path),
             has_verdict: $has_verdict,
-            levels: entries::EVERY_LEVEL,
             messages: PhantomData,
         };
     )*};
@@ -32,8 +28,6 @@ rpcs! { verdict: false;
     VERSION = "Host.Server/GetVersionInfo" (Empty) -> VersionInfo;
     DESCRIPTOR_SET = "Clients.ConnectionService/GetDescriptorSet" (Empty) -> DescriptorSet;
     OBSERVERS = "Observation.Observers/GetObservers" (Scope) -> List<Observer>;
-    OBSERVER_OUTLINES = "Observation.Observers/GetObservers" (Scope) -> List<ObserverOutline>;
-    ENCODED_OBSERVERS = "Observation.Observers/GetObservers" (Scope) -> EncodedList;
     OBSERVER = "Observation.Observers/GetObserverInformation" (ObserverRef) -> Observer;
     OBSERVER_CLIENTS = "Observation.Observers/GetConnectedClientsForObserver" (ObserverRef) -> List<Client>;
     REPLAY = "Observation.Observers/Replay" (ObserverRef) -> ReplayReply;
@@ -55,9 +49,6 @@ rpcs! { verdict: true;
     RESUME_JOB = "Jobs.Jobs/ResumeJob" (ItemRef) -> Verdict;
     DELETE_JOB = "Jobs.Jobs/DeleteJob" (ItemRef) -> Verdict;
 }
-
-pub const ENCODED_JOBS: Rpc<Scope, Encoded> =
-    Rpc { path: JOBS.path, has_verdict: JOBS.has_verdict, levels: 1, messages: PhantomData };
 
 // Generation 16 only. Its recommendations and identities have the paths of generation 19's, and other replies.
 rpcs! { verdict: false;

@@ -4,12 +4,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::failures::clipped_cause;
+use super::failures::MAX_MESSAGE_BYTES;
 use super::place::given;
-use super::{AttemptItem, Place, Stored, TOOLSETS, guid};
+use super::{AttemptItem, Place, TOOLSETS, guid};
 use crate::base::clock::Timestamp;
 use crate::base::{Code, Failure, Json, Result, Scope};
-use crate::chronicle::{Event, EventFilter, EventRange, FailedPartition, Namespace};
+use crate::chronicle::{Event, EventFilter, EventRange, FailedPartition, Namespace, ObserverList, Stored};
 use crate::settings::Capability;
 use crate::tools::{Call, Read, Toolset};
 
@@ -106,19 +106,11 @@ impl Read for ExplainFailedPartition {
         let id = guid("failedPartitionId", &self.failed_partition_id)?;
         let preceding = self.preceding_count.unwrap_or(DEFAULT_PRECEDING).min(MAX_PRECEDING);
         let place = self.place.open(call).await?;
-        let failures = place.failed_partitions(None).await?;
+        let (failures, observers) = tokio::try_join!(place.failed_partitions(None), place.observers())?;
         let unknown =
             || self.place.lacks(&place, "failed partition", "It may have recovered; call list_failed_partitions.");
         let failure = failures.into_iter().find(|failure| failure.id == id).ok_or_else(unknown)?;
-        let own = place.observers_named(&failure.observer_id).await?.pop().map(|observer| observer.event_sequence_id);
-        let sequence = match (own, given(&self.event_sequence_id)) {
-            (Some(own), Some(named)) if own != named => {
-                return Err(Failure::invalid_argument(format!(
-                    "This observer is on {own}. Leave eventSequenceId out."
-                )));
-            }
-            (own, named) => own.or(named.map(String::from)),
-        };
+        let sequence = sequence_of(&failure, &observers, given(&self.event_sequence_id))?;
         let (status, events) = read_events(&place, &failure, sequence.as_deref(), preceding).await?;
         let mut events = events.into_iter();
         let attempt = failure.latest().map(AttemptItem::from);
@@ -129,9 +121,9 @@ impl Read for ExplainFailedPartition {
             event_sequence_id: sequence,
             is_quarantined: failure.is_quarantined,
             attempts: failure.attempts.len(),
-            first_occurred: failure.first().and_then(|attempt| attempt.occurred),
-            first_cause: clipped_cause(failure.first()),
-            latest_cause: clipped_cause(failure.latest()),
+            first_occurred: failure.first_failed(),
+            first_cause: failure.first_cause(MAX_MESSAGE_BYTES),
+            latest_cause: failure.latest_cause(MAX_MESSAGE_BYTES),
             diagnostics_redacted: attempt.as_ref().is_some_and(AttemptItem::is_masked),
             attempt,
             failed_event: events.next().map(|event| Shown::new(event, usize::MAX)),
@@ -142,6 +134,21 @@ impl Read for ExplainFailedPartition {
         let room = call.bound().max_bytes().saturating_sub(Json::of(&explanation).as_str().len() + 200);
         explanation.context.fill(events, room);
         Ok(explanation)
+    }
+}
+
+/// The sequence that the caller names, or else the observer's own. None if that is no longer listed.
+fn sequence_of(failure: &FailedPartition, observers: &ObserverList, named: Option<&str>) -> Result<Option<String>> {
+    let listed = observers.all()?.into_iter().filter(|observer| observer.id == failure.observer_id);
+    let own: Vec<_> = listed.map(|observer| observer.event_sequence_id).collect();
+    match (own.as_slice(), named) {
+        ([], named) => Ok(named.map(String::from)),
+        ([only], None) => Ok(Some((*only).to_owned())),
+        (_, Some(named)) if own.contains(&named) => Ok(Some(named.to_owned())),
+        _ => Err(Failure::invalid_argument(format!(
+            "This observer is on {}. Give that as eventSequenceId.",
+            own.join(" or ")
+        ))),
     }
 }
 

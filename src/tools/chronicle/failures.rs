@@ -17,7 +17,7 @@ use crate::settings::Capability;
 use crate::tools::{Call, Read, Toolset};
 
 const MAX_MESSAGES: usize = 10;
-const MAX_MESSAGE_BYTES: usize = 2048;
+pub(super) const MAX_MESSAGE_BYTES: usize = 2048;
 const MAX_STACK_BYTES: usize = 8192;
 
 /// Lists the partitions (event sources) on which an observer threw, and which it no longer handles. The observer stays
@@ -77,12 +77,12 @@ pub struct FailureItem {
 
 impl From<FailedPartition> for FailureItem {
     fn from(failure: FailedPartition) -> Self {
-        let (first, latest) = (clipped_cause(failure.first()), clipped_cause(failure.latest()));
+        let (first, latest) = (failure.first_cause(MAX_MESSAGE_BYTES), failure.latest_cause(MAX_MESSAGE_BYTES));
         Self {
             attempts: failure.attempts.len(),
-            last_failed_sequence_number: failure.latest().and_then(|attempt| attempt.sequence_number),
-            first_occurred: failure.first().and_then(|attempt| attempt.occurred),
-            last_occurred: failure.latest().and_then(|attempt| attempt.occurred),
+            last_failed_sequence_number: failure.position(),
+            first_occurred: failure.first_failed(),
+            last_occurred: failure.last_failed(),
             diagnostics_redacted: first.iter().chain(&latest).any(|cause| cause.contains(MASK)),
             first_failure_reason: first.filter(|first| Some(first) != latest.as_ref()),
             last_failure_reason: latest,
@@ -130,10 +130,6 @@ impl From<&Attempt> for AttemptItem {
             stack_trace_truncated,
         }
     }
-}
-
-pub(super) fn clipped_cause(attempt: Option<&Attempt>) -> Option<String> {
-    Some(text::clip(&attempt?.exception.cause()?, MAX_MESSAGE_BYTES).into_owned())
 }
 
 /// Also tells whether any was cut short.

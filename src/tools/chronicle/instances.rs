@@ -3,9 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Hinted, Place, Stored, TOOLSETS};
+use super::{Hinted, Place, TOOLSETS};
 use crate::base::page::{MAX_LIMIT, Page};
 use crate::base::{Json, Result, Scope};
+use crate::chronicle::Stored;
 use crate::settings::Capability;
 use crate::tools::{Call, Read, Toolset};
 

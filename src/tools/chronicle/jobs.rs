@@ -12,7 +12,9 @@ use super::{Hinted, Place, TOOLSETS, guid};
 use crate::base::clock::Timestamp;
 use crate::base::page::{Page, Paging};
 use crate::base::{Result, Scope, names};
-use crate::chronicle::{Job, JobHead, JobProgress, JobStatus, Namespace, StatusChange, Step, StepProgress, StepStatus};
+use crate::chronicle::{
+    Job, JobProgress, JobStatus, ListedJob, Namespace, StatusChange, Step, StepProgress, StepStatus,
+};
 use crate::settings::Capability;
 use crate::tools::{Call, Read, Toolset};
 
@@ -53,12 +55,15 @@ impl Read for ListJobs {
     async fn run(self, call: &Call<'_>) -> Result<Self::Answer> {
         let wanted: Vec<JobStatus> = names::choices("status", self.status.as_deref().unwrap_or_default())?;
         let place = self.place.open(call).await?;
-        let mut jobs = place.job_heads().await?;
+        let list = place.jobs().await?;
+        let mut jobs = list.all()?;
         let counts_by_status = counts(jobs.iter().map(|job| job.status));
         jobs.retain(|job| wanted.is_empty() || wanted.contains(&job.status));
-        let newest_first = |job: &&JobHead| (Reverse(job.created), job.id);
+        let newest_first = |job: &&ListedJob| (Reverse(job.created()), job.id);
         let mut garbled = Ok(());
-        let show = |job: &JobHead| job.whole().map(|job| JobItem::new(job, false)).map_err(|it| garbled = Err(it)).ok();
+        let show = |job: &ListedJob| {
+            job.whole().map(|job| JobItem::new(job, ChangeItem::bare)).map_err(|it| garbled = Err(it)).ok()
+        };
         let page = Page::of(&jobs, newest_first, show, &short(self.paging), call.bound())?;
         garbled.map(|()| self.place.hinted(&place, jobs.is_empty(), Counted { counts_by_status, page }))
     }
@@ -87,7 +92,9 @@ impl Read for GetJob {
     async fn run(self, call: &Call<'_>) -> Result<JobItem> {
         let id = guid("jobId", &self.job_id)?;
         let place = self.place.open(call).await?;
-        Ok(JobItem::new(require(&self.place, &place, id).await?, call.may(Capability::DeadLetters, &place.scope())))
+        let may_quote = call.may(Capability::DeadLetters, &place.scope());
+        let show = if may_quote { ChangeItem::with_exception } else { ChangeItem::bare };
+        Ok(JobItem::new(require(&self.place, &place, id).await?, show))
     }
 }
 
@@ -185,8 +192,8 @@ struct ChangeItem<Status> {
 }
 
 impl JobItem {
-    fn new(job: Job, with_exceptions: bool) -> Self {
-        let status_changes = job.status_changes().map(|history| changes(history, with_exceptions));
+    fn new(job: Job, show: fn(StatusChange<JobStatus>) -> ChangeItem<JobStatus>) -> Self {
+        let status_changes = job.status_changes().map(|history| history.into_iter().map(show).collect());
         let Job { id, details, kind, status, created, progress, .. } = job;
         Self { id, details, kind, status, created, status_changes, progress }
     }
@@ -194,19 +201,21 @@ impl JobItem {
 
 impl From<Step> for StepItem {
     fn from(Step { id, kind, name, status, status_changes, progress }: Step) -> Self {
-        Self { id, kind, name, status, status_changes: changes(status_changes, true), progress }
+        let status_changes = status_changes.into_iter().map(ChangeItem::with_exception).collect();
+        Self { id, kind, name, status, status_changes, progress }
     }
 }
 
-fn changes<Status>(changes: Vec<StatusChange<Status>>, with_exceptions: bool) -> Vec<ChangeItem<Status>> {
-    let show = |StatusChange { status, occurred, exception }| {
-        let exception = if with_exceptions { exception } else { Default::default() };
-        ChangeItem {
-            status,
-            occurred,
-            exception_messages: clipped_messages(&exception).0,
-            exception_stack_trace: clipped_stack(&exception).0,
+impl<Status> ChangeItem<Status> {
+    fn bare(StatusChange { status, occurred, .. }: StatusChange<Status>) -> Self {
+        Self { status, occurred, exception_messages: Vec::new(), exception_stack_trace: None }
+    }
+
+    fn with_exception(change: StatusChange<Status>) -> Self {
+        Self {
+            exception_messages: clipped_messages(&change.exception).0,
+            exception_stack_trace: clipped_stack(&change.exception).0,
+            ..Self::bare(change)
         }
-    };
-    changes.into_iter().map(show).collect()
+    }
 }

@@ -1,6 +1,7 @@
 //! Exploring and repairing Chronicle.
 
 mod definitions;
+mod event_page;
 mod events;
 mod explain_failure;
 mod failures;
@@ -11,14 +12,14 @@ mod observer_repairs;
 mod observers;
 mod place;
 mod recommendations;
+pub(super) mod replay;
 mod server;
 mod step_projection;
-mod stored;
 
-pub use events::{EventItem, GetEvents, filter as event_filter};
+pub use event_page::{EventItem, event_filter, event_page, paged_range};
+pub use events::GetEvents;
 pub use failures::{AttemptItem, FailureItem};
-pub use place::{Hinted, InStore, Place, given, guid};
-pub use stored::Stored;
+pub use place::{Hinted, InStore, Place, filled, given, guid};
 
 use super::{Tool, Toolset};
 

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::place::filled;
+use super::replay::{self, ObserverState};
 use super::{Place, TOOLSETS};
 use crate::base::{Failure, Result};
-use crate::chronicle::{EventFilter, JobStatus, Namespace, Observer, ObserverKind, RunningState};
+use crate::chronicle::{EventFilter, JobStatus, Namespace, Observer, RunningState};
 use crate::gate::Permit;
 use crate::policy::Claim;
 use crate::tools::{Call, Change, Plan, Report, Toolset, observe};
@@ -32,24 +33,9 @@ pub struct ReplayPartition {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct State<'a> {
-    observer_id: &'a str,
-    #[serde(rename = "type")]
-    kind: ObserverKind,
-    running_state: RunningState,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
 struct Started {
     job_id: Uuid,
     status: JobStatus,
-}
-
-impl<'a> From<&'a Observer> for State<'a> {
-    fn from(observer: &'a Observer) -> Self {
-        Self { observer_id: &observer.id, kind: observer.kind, running_state: observer.state }
-    }
 }
 
 impl Change for ReplayPartition {
@@ -66,13 +52,10 @@ impl Change for ReplayPartition {
     async fn plan(&self, call: &Call<'_>, _: &Claim) -> Result<Plan<Observer>> {
         let Self { observer_id, partition, .. } = self;
         let place = self.place.open(call).await?;
-        let observer = place.observer_details(place.observer(observer_id).await?).await?;
-        if let Some(obstacle) = observer.replay_obstacle() {
-            return Err(Failure::refused(format!("Chronicle would replay nothing for {observer_id}: {obstacle}")));
-        }
+        let observer = replay::replayable(&place, observer_id).await?;
         let its_events = EventFilter {
             sequence: observer.event_sequence_id.clone(),
-            event_types: observer.event_type_ids(),
+            event_types: observer.event_types.iter().map(|event_type| event_type.id.clone()).collect(),
             event_source_id: Some(partition.clone()),
         };
         if place.tail(&its_events).await?.is_none() {
@@ -81,14 +64,13 @@ impl Change for ReplayPartition {
                 "This partition has no event that {observer_id} handles. {advice}"
             )));
         }
-        let warning = match observer.kind {
-            ObserverKind::Projection | ObserverKind::Reducer => {
-                "The read model of this partition is rebuilt, and is incomplete meanwhile."
-            }
-            _ => "Every side effect of these events is repeated.",
+        let warning = if observer.kind.builds_a_read_model() {
+            "The read model of this partition is rebuilt, and is incomplete meanwhile."
+        } else {
+            "Every side effect of these events is repeated."
         };
         let effect = format!("Has {observer_id} handle every event of {partition} again.");
-        Ok(Plan::new(effect, &State::from(&observer), observer.clone()).warning([warning]))
+        Ok(Plan::new(effect, &ObserverState::from(&observer), observer.clone()).warning([warning]))
     }
 
     async fn apply(&self, call: &Call<'_>, permit: Permit, observer: Observer) -> Result<Report> {
@@ -99,13 +81,7 @@ impl Change for ReplayPartition {
         let new_job =
             async || Ok(partition_replays(&place).await?.into_iter().find(|job| !earlier.contains(&job.job_id)));
         Ok(match observe(new_job, Option::is_some).await {
-            Some(Some(job)) if matches!(job.status, JobStatus::Failed | JobStatus::CompletedWithFailures) => {
-                Report::changed(&job).warning(["The replay ran and failed. get_job_steps has the exception."])
-            }
-            Some(Some(job)) if job.status == JobStatus::CompletedSuccessfully => Report::changed(&job),
-            Some(Some(job)) => {
-                Report::accepted("The replay is under way. Its job removes itself when it succeeds.", &job)
-            }
+            Some(Some(job)) => replay::report(job.status, &job),
             Some(None) => Report::accepted(
                 "No job shows, which is usual: a short replay ends and removes its job at once. Check what the observer produces.",
                 &(),
@@ -117,7 +93,7 @@ impl Change for ReplayPartition {
 
 /// Such a job does not say which observer or partition it works on.
 async fn partition_replays(place: &Namespace<'_>) -> Result<Vec<Started>> {
-    let jobs = place.jobs().await?.into_iter().filter(|job| job.is_partition_replay());
+    let jobs = place.jobs_but_past_retries().await?.into_iter().filter(|job| job.is_partition_replay());
     Ok(jobs.map(|job| Started { job_id: job.id, status: job.status }).collect())
 }
 
@@ -152,7 +128,8 @@ impl Change for ClearObserverQuarantine {
                 "{id} is {state} in {here}, not quarantined, so Chronicle would ignore this."
             )));
         }
-        let plan = Plan::new(format!("Lifts the quarantine of {id}."), &State::from(&observer), observer.clone());
+        let plan =
+            Plan::new(format!("Lifts the quarantine of {id}."), &ObserverState::from(&observer), observer.clone());
         Ok(plan.warning(["Its failed partitions stay failed until replay_dead_letters retries them."]))
     }
 
@@ -164,7 +141,7 @@ impl Change for ClearObserverQuarantine {
         let Some(now) = observe(|| place.observer(&observer.id), has_left).await else {
             return Ok(Report::accepted(UNREAD, &()));
         };
-        let after = State::from(&now);
+        let after = ObserverState::from(&now);
         Ok(match now.state {
             RunningState::Quarantined => {
                 Report::unchanged("It is still, or again, quarantined. Call diagnose_observer.", &after)

@@ -11,7 +11,7 @@ use super::{Hinted, Place, TOOLSETS};
 use crate::base::clock::Timestamp;
 use crate::base::page::{Page, Paging};
 use crate::base::{Result, Scope, names};
-use crate::chronicle::{Client, ObserverKind, ObserverOutline, ObserverOwner, RunningState};
+use crate::chronicle::{Client, ListedObserver, Observer, ObserverKind, ObserverOwner, RunningState};
 use crate::tools::{Call, Read, Toolset};
 
 /// Lists the observers (projections, reducers, reactors) with their state and position in one namespace. Unknown means
@@ -75,12 +75,13 @@ impl Read for ListObservers {
         let states: Vec<RunningState> =
             names::choices("runningState", self.running_state.as_deref().unwrap_or_default())?;
         let place = self.place.open(call).await?;
-        let mut observers = place.observer_outlines().await?;
+        let list = place.observers().await?;
+        let mut observers = list.all()?;
         observers.retain(|observer| kind.admits(observer.kind));
         let counts_by_state = counts(observers.iter().map(|observer| observer.state));
         observers.retain(|observer| states.is_empty() || states.contains(&observer.state));
         let is_unused = observers.iter().all(|observer| observer.is_system() || observer.last_handled.is_none());
-        let key = |it: &ObserverOutline| (it.is_system(), it.id.clone(), it.event_sequence_id.clone());
+        let key = |it: &ListedObserver| (it.is_system(), it.id.to_owned(), it.event_sequence_id.to_owned());
         let page = Page::of(observers, key, Row::from, &self.paging, call.bound())?;
         Ok(self.place.hinted(&place, is_unused, Observers { counts_by_state, page }))
     }
@@ -126,11 +127,11 @@ impl Read for GetObserver {
 
     async fn run(self, call: &Call<'_>) -> Result<Self::Answer> {
         let place = self.place.open(call).await?;
-        let listed = place.observer_on(&self.observer_id, given(&self.event_sequence_id)).await?;
+        let listed = place.observers().await?.one(&self.observer_id, given(&self.event_sequence_id))?.whole()?;
         let (observer, clients) =
             tokio::try_join!(place.observer_details(listed.clone()), place.observer_clients(&listed))?;
         let details = Details {
-            row: Row::from(observer.outline()),
+            row: Row::from(&observer),
             owner: observer.owner,
             is_subscribed: observer.is_subscribed,
             is_replayable: observer.is_replayable,
@@ -156,12 +157,26 @@ struct Row {
     last_handled_event_sequence_number: Option<u64>,
 }
 
-impl From<ObserverOutline> for Row {
-    fn from(observer: ObserverOutline) -> Self {
+impl From<ListedObserver<'_>> for Row {
+    fn from(observer: ListedObserver) -> Self {
         Self {
-            id: observer.id,
+            id: observer.id.to_owned(),
             kind: observer.kind,
-            event_sequence_id: observer.event_sequence_id,
+            event_sequence_id: observer.event_sequence_id.to_owned(),
+            running_state: observer.state,
+            is_quarantined: observer.state == RunningState::Quarantined,
+            next_event_sequence_number: observer.next,
+            last_handled_event_sequence_number: observer.last_handled,
+        }
+    }
+}
+
+impl From<&Observer> for Row {
+    fn from(observer: &Observer) -> Self {
+        Self {
+            id: observer.id.clone(),
+            kind: observer.kind,
+            event_sequence_id: observer.event_sequence_id.clone(),
             running_state: observer.state,
             is_quarantined: observer.state == RunningState::Quarantined,
             next_event_sequence_number: observer.next,

@@ -1,7 +1,5 @@
 //! The arguments that Chronicle's tools share.
 
-use std::ops::{Deref, DerefMut};
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -36,23 +34,9 @@ pub struct InStore {
 #[derive(Serialize)]
 pub struct Hinted<T> {
     #[serde(flatten)]
-    pub answer: T,
+    answer: T,
     #[serde(skip_serializing_if = "Option::is_none")]
     hint: Option<String>,
-}
-
-impl<T> Deref for Hinted<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.answer
-    }
-}
-
-impl<T> DerefMut for Hinted<T> {
-    fn deref_mut(&mut self) -> &mut T {
-        &mut self.answer
-    }
 }
 
 impl Place {
@@ -68,7 +52,7 @@ impl Place {
 
     /// Says which namespace was read and which others exist, if the caller named none. A service with tenants leaves
     /// its default namespace unused, and an empty answer from there reads as good news.
-    pub fn elsewhere(&self, opened: &Namespace<'_>) -> Option<String> {
+    fn elsewhere(&self, opened: &Namespace<'_>) -> Option<String> {
         let others = given(&self.namespace).is_none().then(|| opened.siblings()).filter(|others| !others.is_empty())?;
         let named = others.get(..MOST_NAMESPACES_NAMED).unwrap_or(&others);
         let more = if named.len() < others.len() { " and more: see list_namespaces" } else { "" };
@@ -80,7 +64,7 @@ impl Place {
         ))
     }
 
-    pub(super) fn hinted<T>(&self, opened: &Namespace<'_>, is_empty: bool, answer: T) -> Hinted<T> {
+    pub fn hinted<T>(&self, opened: &Namespace<'_>, is_empty: bool, answer: T) -> Hinted<T> {
         Hinted { answer, hint: is_empty.then(|| self.elsewhere(opened)).flatten() }
     }
 
@@ -129,6 +113,6 @@ pub fn given(name: &Option<String>) -> Option<&str> {
 }
 
 /// A name that must be there.
-pub(super) fn filled<'a>(argument: &str, name: &'a str) -> Result<&'a str> {
+pub fn filled<'a>(argument: &str, name: &'a str) -> Result<&'a str> {
     if name.trim().is_empty() { Err(Failure::invalid_argument(format!("{argument} is blank."))) } else { Ok(name) }
 }

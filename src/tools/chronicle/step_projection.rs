@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::place::{filled, given};
-use super::{EventItem, Hinted, Place, Stored, TOOLSETS};
+use super::{EventItem, Hinted, Place, TOOLSETS};
 use crate::base::clock::Timestamp;
 use crate::base::page::{Page, Paging};
 use crate::base::{Failure, Json, Result, Scope};
 use crate::chronicle::{
-    BuiltBy, EVENT_LOG, Event, EventFilter, EventRange, Generation, MAX_EVENTS, Namespace, ReadModel, Snapshot,
+    BuiltBy, EVENT_LOG, Event, EventFilter, EventRange, Generation, MAX_EVENTS, Namespace, ReadModel, Snapshot, Stored,
 };
 use crate::settings::Capability;
 use crate::tools::{Call, Read, Toolset};
@@ -58,11 +58,11 @@ pub struct History {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Step {
+struct Step<'a> {
     step: usize,
     occurred: Option<Timestamp>,
     correlation_id: Uuid,
-    events: Vec<EventItem>,
+    events: Vec<EventItem<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     instance: Option<Stored>,
     changed_properties: Vec<String>,
@@ -86,7 +86,7 @@ impl Read for StepProjection {
         let (model, snapshots) = self.snapshots(&place).await?;
         let (total_steps, total_events) = (snapshots.len(), snapshots.iter().map(|it| it.events.len()).sum());
         let limit = steps_within(snapshots.iter().skip(seen), self.max_events.unwrap_or(DEFAULT_MAX_EVENTS));
-        let steps = steps(snapshots, seen).map(|step| (step.step, step));
+        let steps = steps(&snapshots, seen).map(|step| (step.step, step));
         let Page { items, truncated, next_cursor, .. } = Page::fill(steps, limit, call.bound());
         let note = match place.generation() {
             Generation::V16 => "No event built this instance. Chronicle 16 finds a history only by event source id.",
@@ -146,7 +146,7 @@ async fn is_too_long(place: &Namespace<'_>, history: &EventFilter) -> Result<boo
     loop {
         let page = place.events(history, range).await?;
         count += page.events.len();
-        let Some(next) = page.next.filter(|next| count <= MAX_EVENTS && range.to.is_none_or(|to| *next < to)) else {
+        let Some(next) = page.next.filter(|_| count <= MAX_EVENTS) else {
             return Ok(count > MAX_EVENTS);
         };
         range = EventRange { limit: MAX_EVENTS + 1 - count, ..range.continued_at(next) };
@@ -164,10 +164,10 @@ fn steps_within<'a>(snapshots: impl Iterator<Item = &'a Snapshot>, max_events: u
 }
 
 /// The steps after the first `seen`.
-fn steps(snapshots: Vec<Snapshot>, seen: usize) -> impl Iterator<Item = Step> {
+fn steps(snapshots: &[Snapshot], seen: usize) -> impl Iterator<Item = Step<'_>> {
     let earlier = seen.checked_sub(1).and_then(|index| snapshots.get(index));
     let mut before = earlier.and_then(|snapshot| properties(&snapshot.instance)).unwrap_or_default();
-    snapshots.into_iter().enumerate().skip(seen).map(move |(index, snapshot)| {
+    snapshots.iter().enumerate().skip(seen).map(move |(index, snapshot)| {
         // An instance that does not parse is shown as it is, and compared with nothing.
         let parsed = properties(&snapshot.instance);
         let is_gone = parsed.as_ref().is_some_and(BTreeMap::is_empty);
@@ -182,7 +182,7 @@ fn steps(snapshots: Vec<Snapshot>, seen: usize) -> impl Iterator<Item = Step> {
             step: index + 1,
             occurred: snapshot.occurred,
             correlation_id: snapshot.correlation_id,
-            events: snapshot.events.into_iter().map(EventItem::from).collect(),
+            events: snapshot.events.iter().map(EventItem::new).collect(),
             instance: (!is_gone).then(|| Stored::new(&snapshot.instance)),
             unchanged: is_known && changed_properties.is_empty(),
             changed_properties,

@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::fold::Fold;
 use crate::base::page::{Page, Paging};
 use crate::base::{Failure, Result, Scope};
+use crate::chronicle::fold::{Fold, Limits, MAX_SOURCES};
 use crate::chronicle::{EventFilter, EventRange, MAX_EVENTS, Namespace};
 use crate::settings::Capability;
-use crate::tools::chronicle::{Place, event_filter};
+use crate::tools::chronicle::{Hinted, Place, event_filter};
 use crate::tools::{Call, Read, Toolset};
 
 const DEFAULT_LIMIT: usize = 100;
@@ -44,8 +44,7 @@ pub struct Projected {
     #[serde(flatten)]
     page: Page,
     folded_events: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    hint: Option<String>,
+
     guidance: &'static str,
 }
 
@@ -53,13 +52,13 @@ impl Read for RunAdHocProjection {
     const NAME: &str = "run_ad_hoc_projection";
     const TOOLSETS: &[Toolset] = &[Toolset::Chronicle];
     const NEEDS: &[Capability] = &[Capability::Events];
-    type Answer = Projected;
+    type Answer = Hinted<Projected>;
 
     fn scope(&self, call: &Call) -> Result<Option<Scope>> {
         self.place.scope(call).map(Some)
     }
 
-    async fn run(self, call: &Call<'_>) -> Result<Projected> {
+    async fn run(self, call: &Call<'_>) -> Result<Self::Answer> {
         let mut filter = event_filter(&self.event_sequence_id, &Some(self.event_types), &self.event_source_id)?;
         let (event_types, removals) =
             (filter.event_types.clone(), event_filter(&None, &self.removed_with, &None)?.event_types);
@@ -68,10 +67,11 @@ impl Read for RunAdHocProjection {
         }
         filter.event_types.extend(removals.iter().cloned());
         let limit = self.paging.limit_or(DEFAULT_LIMIT)?;
-        let mut fold = Fold::new(self.paging.after()?, limit, call.bound().max_bytes());
+        let limits = Limits { instances: limit, bytes: call.bound().max_bytes(), sources: MAX_SOURCES };
+        let mut fold = Fold::new(&removals, self.paging.after()?, limits);
         let namespace = self.place.open(call).await?;
         namespace.check_filter(&filter).await?;
-        read_backward(call, &namespace, &filter, &removals, &mut fold).await?;
+        read_backward(call, &namespace, &filter, &mut fold).await?;
 
         let (total, folded_events, last) = (fold.total_instances, fold.folded_events, fold.continues_after());
         let echo_bytes = GUIDANCE.len() + filter.event_types.iter().map(|id| id.len() + 3).sum::<usize>();
@@ -81,43 +81,39 @@ impl Read for RunAdHocProjection {
             Some(last) if !page.truncated => page.continued_after(&last),
             _ => page,
         };
-        Ok(Projected {
+        let projected = Projected {
             scope: namespace.scope(),
             event_types,
             removed_with_event_types: removals,
             page,
             folded_events,
-            hint: (folded_events == 0).then(|| self.place.elsewhere(&namespace)).flatten(),
             guidance: GUIDANCE,
-        })
+        };
+        Ok(self.place.hinted(&namespace, folded_events == 0, projected))
     }
 }
 
-/// Holds one page of events at a time, and reports progress in positions covered.
+/// Folds each page of events while Chronicle reads the next, and reports progress in positions covered.
 async fn read_backward(
     call: &Call<'_>,
     namespace: &Namespace<'_>,
     filter: &EventFilter,
-    removals: &[String],
-    fold: &mut Fold,
+    fold: &mut Fold<'_>,
 ) -> Result<()> {
-    let (mut range, mut newest) = (EventRange::newest(MAX_EVENTS), None);
-    loop {
-        let page = namespace.events(filter, range).await?;
-        for event in &page.events {
-            fold.prepend(event, removals.contains(&event.event_type))?;
-        }
-        let Some(next) = page.next else { return Ok(()) };
-        if range.to.is_some_and(|to| next >= to) {
-            return Err(Failure::unavailable("Chronicle gave the same page of events twice. Try again."));
-        }
-        let newest = *newest.get_or_insert(page.events.first().map_or(next, |event| event.sequence_number));
-        call.progress(
-            newest.saturating_sub(next) as f64,
-            Some(newest as f64 + 1.0),
-            format!("{} events folded", fold.folded_events),
-        )
-        .await;
-        range = range.continued_at(next);
+    let range = EventRange::newest(MAX_EVENTS);
+    let mut page = namespace.events(filter, range).await?;
+    let newest = page.events.first().map(|event| event.sequence_number).or(page.next).unwrap_or(0);
+    while let Some(next) = page.next {
+        let folding = async {
+            // Lets the request go out first.
+            tokio::task::yield_now().await;
+            fold.prepend(&page.events)?;
+            let (done, total) = (newest.saturating_sub(next) as f64, newest as f64 + 1.0);
+            drop(page);
+            call.progress(done, Some(total), format!("{} events folded", fold.folded_events)).await;
+            Ok(())
+        };
+        (page, ()) = tokio::try_join!(namespace.events(filter, range.continued_at(next)), folding)?;
     }
+    fold.prepend(&page.events)
 }

@@ -1,11 +1,9 @@
 //! Event types: what each holds, who consumes it, and which are consumed by nobody.
 
-use std::collections::HashSet;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::model::{self, Consumer, Model};
+use super::model::{self, Consumer, Definitions, Model};
 use super::schema::{Property, Schema};
 use crate::base::page::{Page, Paging};
 use crate::base::{Failure, Json, Result, Scope};
@@ -71,11 +69,12 @@ impl Read for DescribeEventType {
     async fn run(self, call: &Call<'_>) -> Result<Described> {
         let store = self.place.open(call).await?;
         // Only version 16 hides generations, and only consumers can show that it did.
-        let model = match store.generation() {
-            Generation::V16 => Model::of_store(store.clone()).await?,
-            Generation::V19 => Model::without_consumers(store.event_types().await?),
+        let definitions = match store.generation() {
+            Generation::V16 => Definitions::of_store(&store).await?,
+            Generation::V19 => Definitions::without_consumers(&store).await?,
         };
-        let highest = model::find(&model.registered, &self.event_type)?;
+        let model = Model::new(&definitions)?;
+        let highest = model::find(model.registered, &self.event_type)?;
         let Some(wanted) = self.generation.filter(|wanted| *wanted != highest.generation) else {
             return Ok(Described::new(highest, model.caveat(highest)));
         };
@@ -110,7 +109,7 @@ pub struct GenerateEventCatalog {
 struct Entry<'a> {
     #[serde(flatten)]
     described: Described,
-    consumers: Vec<&'a Consumer>,
+    consumers: Vec<&'a Consumer<'a>>,
 }
 
 impl Read for GenerateEventCatalog {
@@ -123,9 +122,10 @@ impl Read for GenerateEventCatalog {
     }
 
     async fn run(self, call: &Call<'_>) -> Result<Page> {
-        let model = Model::of(&self.place.open(call).await?).await?;
+        let definitions = Definitions::of(&self.place.open(call).await?).await?;
+        let model = Model::new(&definitions)?;
         let listed: Vec<_> = match given(&self.event_type) {
-            Some(id) => vec![model::find(&model.registered, id)?],
+            Some(id) => vec![model::find(model.registered, id)?],
             None => model.event_types().collect(),
         };
         let entry = |it: &EventType| Entry {
@@ -182,11 +182,8 @@ impl Read for AuditUnconsumedEventTypes {
 
     async fn run(self, call: &Call<'_>) -> Result<Json> {
         let namespace = self.place.open(call).await?;
-        let model = Model::of(&namespace).await?;
-        let registered: HashSet<_> = model.registered.iter().map(|event_type| event_type.id.as_str()).collect();
-        let references =
-            model.consumers.iter().flat_map(|consumer| consumer.event_type_ids().map(move |id| (consumer, id)));
-        let dangling = references.filter(|(_, id)| !registered.contains(id));
+        let definitions = Definitions::of(&namespace).await?;
+        let model = Model::new(&definitions)?;
         let unconsumed = model.unconsumed().map(|it| Unconsumed {
             id: &it.id,
             generation: it.generation,
@@ -197,8 +194,9 @@ impl Read for AuditUnconsumedEventTypes {
             scope: namespace.scope(),
             total_event_types: model.event_types().count(),
             unconsumed: unconsumed.collect(),
-            dangling_references: dangling
-                .map(|(by, id)| Dangling { event_type_id: id, consumer_type: by.kind, consumer_id: &by.id })
+            dangling_references: model
+                .dangling()
+                .map(|(by, id)| Dangling { event_type_id: id, consumer_type: by.kind, consumer_id: by.id })
                 .collect(),
         }))
     }

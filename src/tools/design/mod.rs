@@ -2,7 +2,7 @@
 
 mod ad_hoc;
 mod catalog;
-mod fold;
+
 mod lifecycle;
 mod mermaid;
 mod model;

@@ -1,6 +1,6 @@
 //! An application as its store describes it: the event types, and who consumes each.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
@@ -8,28 +8,39 @@ use super::lifecycle::{self, Stage};
 use super::schema::{Property, Schema};
 use crate::base::Result;
 use crate::base::names::not_found;
-use crate::chronicle::{EventType, EventTypeRef, Namespace, Observer, ObserverKind, Projection, ReadModel, Store};
+use crate::chronicle::{EventType, Namespace, ObserverKind, ObserverList, Projection, ReadModel, Store};
 
-pub struct Model {
-    /// Chronicle's own among them.
+/// What a store's services have registered.
+#[derive(Default)]
+pub struct Definitions {
     pub registered: Vec<EventType>,
+    projections: Vec<Projection>,
+    observers: ObserverList,
+    read_models: Vec<ReadModel>,
+}
+
+pub struct Model<'a> {
+    /// Chronicle's own among them.
+    pub registered: &'a [EventType],
     /// By id, and without Chronicle's own.
-    pub consumers: Vec<Consumer>,
+    pub consumers: Vec<Consumer<'a>>,
+    /// The highest generation that any consumer names, of each type that one does.
+    named: BTreeMap<&'a str, u32>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Consumer {
+pub struct Consumer<'a> {
     #[serde(rename = "type")]
     pub kind: ObserverKind,
-    pub id: String,
+    pub id: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub read_model: Option<String>,
+    pub read_model: Option<&'a str>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub subscribes_to_all_events: bool,
-    /// By id, each once, in the highest generation named.
+    /// The ids that it names, sorted, each once.
     #[serde(skip)]
-    event_types: Vec<EventTypeRef>,
+    pub event_types: Vec<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -48,7 +59,7 @@ pub struct Happening {
     pub properties: Option<Vec<Property>>,
 }
 
-impl Model {
+impl Definitions {
     pub async fn of(namespace: &Namespace<'_>) -> Result<Self> {
         let (registered, projections, observers, read_models) = tokio::try_join!(
             namespace.event_types(),
@@ -56,56 +67,65 @@ impl Model {
             namespace.observers(),
             namespace.read_models()
         )?;
-        Ok(Self::new(registered, projections, observers, &read_models))
+        Ok(Self { registered, projections, observers, read_models })
     }
 
     /// Every namespace lists all of a store's observers, so any one will do. Nearly every store has `Default`.
-    pub async fn of_store(store: Store<'_>) -> Result<Self> {
+    pub async fn of_store(store: &Store<'_>) -> Result<Self> {
         if let Ok(default) = store.clone().namespace("Default").await {
             return Self::of(&default).await;
         }
         match store.namespaces().await?.first() {
             Some(namespace) => Self::of(namespace).await,
-            None => Ok(Self::new(store.event_types().await?, store.projections().await?, Vec::new(), &[])),
+            None => Ok(Self { projections: store.projections().await?, ..Self::without_consumers(store).await? }),
         }
     }
 
-    pub fn without_consumers(registered: Vec<EventType>) -> Self {
-        Self::new(registered, Vec::new(), Vec::new(), &[])
+    pub async fn without_consumers(store: &Store<'_>) -> Result<Self> {
+        Ok(Self { registered: store.event_types().await?, ..Self::default() })
     }
+}
 
-    fn new(
-        registered: Vec<EventType>,
-        projections: Vec<Projection>,
-        observers: Vec<Observer>,
-        read_models: &[ReadModel],
-    ) -> Self {
-        let built: HashMap<_, _> = read_models.iter().map(|model| (&model.observer_id, &model.identifier)).collect();
-        let projections = projections.into_iter().map(|it| Consumer {
-            kind: ObserverKind::Projection,
-            id: it.identifier,
-            read_model: Some(it.read_model),
-            subscribes_to_all_events: it.subscribes_to_all_events,
-            event_types: it.event_types,
-        });
-        let observers = observers.into_iter().filter(|it| !it.is_system()).map(|it| Consumer {
-            kind: it.kind,
-            read_model: built.get(&it.id).copied().cloned(),
-            id: it.id,
-            subscribes_to_all_events: false,
-            event_types: it.event_types,
-        });
+impl<'a> Model<'a> {
+    pub fn new(Definitions { registered, projections, observers, read_models }: &'a Definitions) -> Result<Self> {
+        let mut named = BTreeMap::new();
+        let mut ids = |types: Vec<(&'a str, u32)>| {
+            let note = |(id, generation): (&'a str, u32)| {
+                named
+                    .entry(id)
+                    .and_modify(|highest: &mut u32| *highest = generation.max(*highest))
+                    .or_insert(generation);
+                id
+            };
+            let mut ids: Vec<&str> = types.into_iter().map(note).collect();
+            ids.sort_unstable();
+            ids.dedup();
+            ids
+        };
+        let mut consumers: Vec<_> = projections
+            .iter()
+            .map(|it| Consumer {
+                kind: ObserverKind::Projection,
+                id: &it.identifier,
+                read_model: Some(&it.read_model),
+                subscribes_to_all_events: it.subscribes_to_all_events,
+                event_types: ids(it.event_types.iter().map(|each| (each.id.as_str(), each.generation)).collect()),
+            })
+            .collect();
+        let built: BTreeMap<&str, &str> = read_models.iter().map(|it| (&*it.observer_id, &*it.identifier)).collect();
+        for observer in observers.all()?.iter().filter(|observer| !observer.is_system()) {
+            consumers.push(Consumer {
+                kind: observer.kind,
+                id: observer.id,
+                read_model: built.get(observer.id).copied(),
+                subscribes_to_all_events: false,
+                event_types: ids(observer.subscription().event_types()?),
+            });
+        }
         // A projection is an observer too. Its definition comes first, and takes in the observer's types.
-        let mut consumers: Vec<_> = projections.chain(observers).collect();
-        consumers.sort_by(|a, b| a.id.cmp(&b.id));
-        consumers.dedup_by(|later, first| {
-            (later.id == first.id).then(|| first.event_types.append(&mut later.event_types)).is_some()
-        });
-        for Consumer { event_types, .. } in &mut consumers {
-            event_types.sort_unstable_by(|a, b| a.id.cmp(&b.id).then(b.generation.cmp(&a.generation)));
-            event_types.dedup_by(|a, b| a.id == b.id);
-        }
-        Self { registered, consumers }
+        consumers.sort_by_key(|consumer| consumer.id);
+        consumers.dedup_by(|later, first| (later.id == first.id).then(|| first.absorb(later)).is_some());
+        Ok(Self { registered, consumers, named })
     }
 
     /// The application's own event types.
@@ -113,20 +133,26 @@ impl Model {
         self.registered.iter().filter(|event_type| !event_type.is_system())
     }
 
-    pub fn consumers_of(&self, id: &str) -> impl Iterator<Item = &Consumer> {
-        self.consumers
-            .iter()
-            .filter(move |consumer| consumer.subscribes_to_all_events || consumer.generation_of(id).is_some())
+    pub fn consumers_of(&self, id: &str) -> impl Iterator<Item = &Consumer<'a>> {
+        self.consumers.iter().filter(move |consumer| consumer.subscribes_to_all_events || consumer.names(id))
     }
 
     pub fn unconsumed(&self) -> impl Iterator<Item = &EventType> {
-        self.event_types().filter(|event_type| self.consumers_of(&event_type.id).next().is_none())
+        let all_are_consumed = self.consumers.iter().any(|consumer| consumer.subscribes_to_all_events);
+        self.event_types().filter(move |it| !all_are_consumed && !self.named.contains_key(it.id.as_str()))
+    }
+
+    /// Each consumer with each type that it names, and that is not registered.
+    pub fn dangling(&self) -> impl Iterator<Item = (&Consumer<'a>, &'a str)> {
+        let mut unknown = self.named.clone();
+        self.registered.iter().for_each(|it| _ = unknown.remove(it.id.as_str()));
+        let references = self.consumers.iter().flat_map(|by| by.event_types.iter().map(move |id| (by, *id)));
+        references.filter(move |(_, id)| unknown.contains_key(id))
     }
 
     /// A generation that consumers use although Chronicle does not report it, as version 16 on MongoDB does not.
     pub fn unreported_generation(&self, reported: &EventType) -> Option<u32> {
-        let used = self.consumers.iter().filter_map(|consumer| consumer.generation_of(&reported.id));
-        used.max().filter(|used| *used > reported.generation)
+        self.named.get(reported.id.as_str()).copied().filter(|used| *used > reported.generation)
     }
 
     /// What to tell a reader of this type's properties, if they may mislead.
@@ -139,19 +165,15 @@ impl Model {
     }
 }
 
-impl Consumer {
-    /// The highest generation of this type that it names, if it names the type.
-    pub fn generation_of(&self, id: &str) -> Option<u32> {
-        let found = self.event_types.binary_search_by(|named| named.id.as_str().cmp(id)).ok()?;
-        self.event_types.get(found).map(|named| named.generation)
+impl Consumer<'_> {
+    pub fn names(&self, event_type: &str) -> bool {
+        self.event_types.binary_search(&event_type).is_ok()
     }
 
-    pub fn event_type_ids(&self) -> impl Iterator<Item = &str> {
-        self.event_types.iter().map(|named| named.id.as_str())
-    }
-
-    pub fn builds_a_read_model(&self) -> bool {
-        matches!(self.kind, ObserverKind::Projection | ObserverKind::Reducer)
+    fn absorb(&mut self, other: &mut Self) {
+        self.event_types.append(&mut other.event_types);
+        self.event_types.sort_unstable();
+        self.event_types.dedup();
     }
 }
 

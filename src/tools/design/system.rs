@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::mermaid::{Figure, Flowchart};
-use super::model::{self, Consumer, Entity, Model};
+use super::model::{self, Consumer, Definitions, Entity, Model};
 use crate::base::{Json, Result, Scope};
 use crate::chronicle::ObserverKind;
 use crate::tools::chronicle::Place;
@@ -35,8 +35,9 @@ struct System<'a> {
     statistics: Statistics,
     namespaces: Vec<&'a str>,
     entities: Vec<Entity>,
-    read_surfaces: Vec<ReadSurface<'a>>,
-    automations: Vec<Automation<'a>>,
+    /// These two are most of a large answer, which is written again if it does not fit.
+    read_surfaces: Json,
+    automations: Json,
     unconsumed_event_types: Vec<&'a str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notes: Vec<String>,
@@ -81,7 +82,8 @@ impl Read for DescribeSystem {
 
     async fn run(self, call: &Call<'_>) -> Result<Json> {
         let namespace = self.place.open(call).await?;
-        let (model, namespaces) = tokio::try_join!(Model::of(&namespace), namespace.namespaces())?;
+        let (definitions, namespaces) = tokio::try_join!(Definitions::of(&namespace), namespace.namespaces())?;
+        let model = Model::new(&definitions)?;
         let mut system = describe(&model, namespace.scope(), namespaces.iter().map(|each| each.name()).collect());
         let room = call.bound().max_bytes().saturating_sub(SPARE_BYTES);
         let diagram = self.mermaid.unwrap_or(false).then(|| draw(&model, &mut system, room / 3));
@@ -101,13 +103,13 @@ fn describe<'a>(model: &'a Model, scope: Scope, namespaces: Vec<&'a str>) -> Sys
     let (mut read_surfaces, mut automations) = (Vec::new(), Vec::new());
     for consumer in &model.consumers {
         let event_types = consumed(model, consumer);
-        if consumer.builds_a_read_model() {
+        if consumer.kind.builds_a_read_model() {
             read_surfaces.push(ReadSurface { name: shown_as(consumer), built_by: consumer.kind, event_types });
         } else {
-            automations.push(Automation { identifier: &consumer.id, kind: consumer.kind, event_types });
+            automations.push(Automation { identifier: consumer.id, kind: consumer.kind, event_types });
         }
     }
-    let entities = model::entities(&model.registered);
+    let entities = model::entities(model.registered);
     System {
         scope,
         statistics: Statistics {
@@ -119,8 +121,8 @@ fn describe<'a>(model: &'a Model, scope: Scope, namespaces: Vec<&'a str>) -> Sys
         },
         namespaces,
         entities,
-        read_surfaces,
-        automations,
+        read_surfaces: Json::of(&read_surfaces),
+        automations: Json::of(&automations),
         unconsumed_event_types: model.unconsumed().map(|event_type| event_type.id.as_str()).collect(),
         notes: model.event_types().filter_map(|event_type| model.caveat(event_type)).collect(),
         narrative_guidance: GUIDANCE,
@@ -131,11 +133,11 @@ fn consumed<'a>(model: &'a Model, consumer: &'a Consumer) -> Vec<&'a str> {
     if consumer.subscribes_to_all_events {
         return model.event_types().map(|event_type| event_type.id.as_str()).collect();
     }
-    consumer.event_type_ids().collect()
+    consumer.event_types.clone()
 }
 
-fn shown_as(consumer: &Consumer) -> &str {
-    consumer.read_model.as_deref().filter(|name| !name.is_empty()).unwrap_or(&consumer.id)
+fn shown_as<'a>(consumer: &Consumer<'a>) -> &'a str {
+    consumer.read_model.filter(|name| !name.is_empty()).unwrap_or(consumer.id)
 }
 
 /// Draws entities, then read models, then automations, for as long as there is room, and notes what is missing.
@@ -149,13 +151,13 @@ fn draw(model: &Model, system: &mut System, room: usize) -> String {
         }));
     }
     let (builders, reactors): (Vec<_>, Vec<_>) =
-        model.consumers.iter().partition(|consumer| consumer.builds_a_read_model());
+        model.consumers.iter().partition(|consumer| consumer.kind.builds_a_read_model());
     for consumer in builders.into_iter().chain(reactors) {
         let event_types = consumed(model, consumer);
         arrows += event_types.len();
         let fits = arrows <= MAX_ARROWS
             && chart.within(room, |chart| {
-                let figure = if consumer.builds_a_read_model() { Figure::ReadModel } else { Figure::Automation };
+                let figure = if consumer.kind.builds_a_read_model() { Figure::ReadModel } else { Figure::Automation };
                 let to = chart.node(figure, shown_as(consumer));
                 for event_type in event_types {
                     let from = chart.node(Figure::Event, event_type);

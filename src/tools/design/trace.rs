@@ -1,6 +1,5 @@
 //! Why one event source is as it is: its events, and who and what caused each.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
@@ -11,13 +10,10 @@ use super::mermaid::{Figure, Flowchart};
 use crate::base::clock::Timestamp;
 use crate::base::page::{Page, Paging};
 use crate::base::{Failure, Json, Result, Scope, mask};
-use crate::chronicle::{Causation, Event, EventRange, Identity};
+use crate::chronicle::{Causation, Event, EventRange, Identity, MAX_EVENTS};
 use crate::settings::Capability;
-use crate::tools::chronicle::{EventItem, Place, event_filter};
+use crate::tools::chronicle::{EventItem, Hinted, Place, event_filter, event_page, paged_range};
 use crate::tools::{Call, Read, Toolset};
-
-/// No traced event is shown in less, so reading more than the bound has room for would be wasted.
-const LEAST_ITEM_BYTES: usize = 200;
 
 /// Shows one event source's history, oldest first, with who caused each event and through which requests. Use it to
 /// answer "why is this order in this state?". It does not follow correlation ids to other event sources.
@@ -51,81 +47,75 @@ pub struct Trace {
     mermaid: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    hint: Option<String>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Traced<'a> {
     #[serde(flatten)]
-    event: EventItem,
+    event: EventItem<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    caused_by: Option<&'a Identity>,
-    causation: Vec<Cause<'a>>,
+    caused_by: Option<Identity>,
+    /// Null if it does not decode.
+    causation: Option<Vec<Cause>>,
 }
 
 #[derive(Serialize)]
-struct Cause<'a> {
+struct Cause {
     #[serde(rename = "type")]
-    kind: &'a str,
+    kind: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     occurred: Option<Timestamp>,
-    properties: BTreeMap<&'a str, Cow<'a, str>>,
+    properties: BTreeMap<String, String>,
 }
 
 impl Read for ExplainCausalTrace {
     const NAME: &str = "explain_causal_trace";
     const TOOLSETS: &[Toolset] = &[Toolset::Chronicle];
     const NEEDS: &[Capability] = &[Capability::Events];
-    type Answer = Trace;
+    type Answer = Hinted<Trace>;
 
     fn scope(&self, call: &Call) -> Result<Option<Scope>> {
         self.place.scope(call).map(Some)
     }
 
-    async fn run(self, call: &Call<'_>) -> Result<Trace> {
+    async fn run(self, call: &Call<'_>) -> Result<Self::Answer> {
         let filter = event_filter(&self.event_sequence_id, &self.event_type, &Some(self.event_source_id.clone()))?;
         if filter.event_source_id.is_none() {
             return Err(Failure::invalid_argument("eventSourceId is blank. get_events shows the ids."));
         }
-        let limit = self.paging.limit()?.min(call.bound().max_bytes() / LEAST_ITEM_BYTES).max(1);
-        let after = self.paging.after::<u64>()?;
+        let range = paged_range(EventRange::oldest(MAX_EVENTS), &self.paging, call.bound())?;
         let namespace = self.place.open(call).await?;
         namespace.check_filter(&filter).await?;
-        let range = EventRange::oldest(limit).continued_at(after.map_or(0, |after| after.saturating_add(1)));
         let read = namespace.events(&filter, range).await?;
 
         let diagram_bytes = if self.mermaid == Some(true) { call.bound().max_bytes() / 4 } else { 0 };
-        let items = read.events.iter().map(|event| (event.sequence_number, traced(event)));
-        let page = Page::fill(items, limit, &call.bound().less(diagram_bytes * 5 / 4));
-        let page = match read.next {
-            Some(next) if !page.truncated => page.continued_after(&next.saturating_sub(1)),
-            None if after.is_none() => page.with_total(read.events.len() as u64),
-            _ => page,
-        };
+        let mut page = event_page(&read, range, traced, &call.bound().less(diagram_bytes * 5 / 4));
+        page.total_count = (read.next.is_none() && self.paging.cursor.is_none()).then_some(read.events.len() as u64);
         let (mermaid, undrawn) = (diagram_bytes > 0).then(|| draw(&page.items, diagram_bytes)).unzip();
         let is_empty = page.total_count == Some(0);
         let of_types = if filter.event_types.is_empty() { "" } else { " of these types" };
         let none = || format!("No event{of_types} has this eventSourceId here. Ids are exact, and case matters.");
         let note = is_empty.then(none).or(undrawn.flatten());
-        let hint = is_empty.then(|| self.place.elsewhere(&namespace)).flatten();
+
         let (scope, event_source_id) = (namespace.scope(), self.event_source_id);
-        Ok(Trace { scope, event_sequence_id: filter.sequence, event_source_id, page, mermaid, note, hint })
+        let trace = Trace { scope, event_sequence_id: filter.sequence, event_source_id, page, mermaid, note };
+        Ok(self.place.hinted(&namespace, is_empty, trace))
     }
 }
 
 fn traced(event: &Event) -> Traced<'_> {
+    let (caused_by, causation) = event.provenance().map(|it| (it.caused_by, it.causation)).unzip();
     Traced {
-        event: EventItem::from(event.clone()),
-        caused_by: event.caused_by.as_ref(),
-        causation: event.causation.iter().map(cause).collect(),
+        event: EventItem::new(event),
+        caused_by: caused_by.flatten(),
+        causation: causation.map(|all| all.into_iter().map(cause).collect()),
     }
 }
 
-fn cause(causation: &Causation) -> Cause<'_> {
-    let properties = causation.properties.iter().map(|(name, value)| (name.as_str(), mask::named(name, value)));
-    Cause { kind: &causation.kind, occurred: causation.occurred, properties: properties.collect() }
+fn cause(Causation { kind, occurred, mut properties }: Causation) -> Cause {
+    properties.iter_mut().for_each(|(name, value)| *value = mask::named(name, value).into_owned());
+    Cause { kind, occurred, properties }
 }
 
 /// The events in order, framed by correlation id, each pointed at by whoever caused it; and a note if some are missing.

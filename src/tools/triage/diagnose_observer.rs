@@ -7,23 +7,23 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::chronicle::{Inspection, inspect_observer, last_failed};
+use super::chronicle::{Inspection, LONGEST_CAUSE, inspect_observer};
 use super::diagnose_projection::Diagnosis;
 use super::survey::Examined;
 use crate::base::clock::Timestamp;
 use crate::base::mask::MASK;
-use crate::base::{Failure, Json, Result, Scope, text};
+use crate::base::{Json, Result, Scope};
 use crate::chronicle::{
     FailedPartition, Job, JobProgress, JobStatus, Observer, ObserverKind, ObserverOwner, RunningState,
 };
 use crate::health::{Backend, Movement, Shard};
 use crate::settings::Capability;
-use crate::tools::chronicle::{AttemptItem, Place, given};
+use crate::tools::chronicle::{AttemptItem, Hinted, Place, filled, given};
 use crate::tools::{Call, Read, Toolset};
 
 const MOST_ROWS: usize = 5;
 const ATTEMPT_BYTES: usize = 4_000;
-const LONGEST_CAUSE: usize = 500;
+
 const UNSEEN: (&str, &str) = ("unknown", "unverified");
 
 /// Says whether one observer is well, and why not. `health` is the verdict, and `findings` have the evidence, the
@@ -43,9 +43,6 @@ pub struct DiagnoseObserver {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ObserverDiagnosis {
-    /// Where else to look, if it has handled nothing in a namespace that the caller did not choose.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    hint: Option<String>,
     #[serde(flatten)]
     scope: Scope,
     observer_id: String,
@@ -129,28 +126,26 @@ struct JobRow {
 impl Read for DiagnoseObserver {
     const NAME: &str = "diagnose_observer";
     const TOOLSETS: &[Toolset] = &[Toolset::Chronicle];
-    type Answer = ObserverDiagnosis;
+    type Answer = Hinted<ObserverDiagnosis>;
 
     fn scope(&self, call: &Call) -> Result<Option<Scope>> {
         self.place.scope(call).map(Some)
     }
 
-    async fn run(self, call: &Call<'_>) -> Result<ObserverDiagnosis> {
-        if self.observer_id.trim().is_empty() {
-            return Err(Failure::invalid_argument("observerId is blank."));
-        }
+    async fn run(self, call: &Call<'_>) -> Result<Self::Answer> {
+        let id = filled("observerId", &self.observer_id)?;
         let namespace = self.place.open(call).await?;
         let sequence = given(&self.event_sequence_id);
         let Inspection { observer, facts, sequence_tail, mut failures, mut jobs } =
-            inspect_observer(&namespace, &self.observer_id, sequence).await?;
-        failures.iter_mut().for_each(|all| all.sort_by_key(|failure| Reverse(last_failed(failure))));
+            inspect_observer(&namespace, id, sequence).await?;
+        failures.iter_mut().for_each(|all| all.sort_by_key(|failure| Reverse(failure.last_failed())));
         jobs.iter_mut().for_each(|all| all.sort_by_key(|job| (job.status.is_finished(), Reverse(job.created))));
         let scope = namespace.scope();
         let may_quote = call.may(Capability::DeadLetters, &scope);
         let service = Examined::new(&scope.store, Backend::Chronicle, Ok(facts));
         let (progress, freshness) = service.facts.shards.first().map_or(UNSEEN, movement);
-        Ok(ObserverDiagnosis {
-            hint: self.place.elsewhere(&namespace).filter(|_| observer.last_handled.is_none()),
+        let has_handled_nothing = observer.last_handled.is_none();
+        let diagnosis = ObserverDiagnosis {
             scope,
             observer_id: self.observer_id,
             event_sequence_id: observer.event_sequence_id.clone(),
@@ -162,22 +157,14 @@ impl Read for DiagnoseObserver {
             tail_status: availability(sequence_tail.is_some()),
             sequence_tail: sequence_tail.flatten(),
             tail_reason: sequence_tail.map_or(Some("rpc_failed"), |tail| tail.is_none().then_some("no_tail")),
-            position_relative_to_tail: match observer
-                .last_handled
-                .zip(sequence_tail.flatten())
-                .map(|(at, end)| at.cmp(&end))
-            {
-                Some(Ordering::Less) => "before_tail",
-                Some(Ordering::Equal) => "at_tail",
-                Some(Ordering::Greater) => "after_tail",
-                None => "unknown",
-            },
+            position_relative_to_tail: relative(observer.last_handled, sequence_tail.flatten()),
             observer: observer.into(),
             failures: Rows::of(failures, |failure| FailureRow::new(failure, may_quote, call)),
             jobs: Rows::of(jobs, JobRow::from),
             // A recommendation does not say which observer it is about.
             recommendations: json!({ "status": "unknown", "reason": "no_typed_observer_target" }),
-        })
+        };
+        Ok(self.place.hinted(&namespace, has_handled_nothing, diagnosis))
     }
 }
 
@@ -189,6 +176,15 @@ fn movement(shard: &Shard) -> (&'static str, &'static str) {
         (Some(0), _) => ("caught_up", "unverified"),
         (_, Movement::NoneSeenFor(watched)) if !watched.is_zero() => ("not_advancing", "unchanged"),
         _ => UNSEEN,
+    }
+}
+
+fn relative(position: Option<u64>, tail: Option<u64>) -> &'static str {
+    match position.zip(tail).map(|(position, tail)| position.cmp(&tail)) {
+        Some(Ordering::Less) => "before_tail",
+        Some(Ordering::Equal) => "at_tail",
+        Some(Ordering::Greater) => "after_tail",
+        None => "unknown",
     }
 }
 
@@ -207,9 +203,8 @@ impl<T> Rows<T> {
 
 impl FailureRow {
     fn new(failure: FailedPartition, may_quote: bool, call: &Call) -> Self {
-        let quoted =
-            |cause: Option<String>| Some(text::clip(&cause.filter(|_| may_quote)?, LONGEST_CAUSE).into_owned());
-        let (first_cause, latest_cause) = (quoted(failure.first_cause()), quoted(failure.latest_cause()));
+        let [first_cause, latest_cause] = [failure.first_cause(LONGEST_CAUSE), failure.latest_cause(LONGEST_CAUSE)]
+            .map(|cause| cause.filter(|_| may_quote));
         let attempt = failure.latest().filter(|_| may_quote).map(AttemptItem::from);
         let is_masked =
             attempt.as_ref().is_some_and(AttemptItem::is_masked) || first_cause.iter().any(|it| it.contains(MASK));

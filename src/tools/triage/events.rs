@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::NOT_CHRONICLES_DEFAULT;
 use super::chronicle::refuse_other_places;
 use super::service::{self, Part, Service, fleet_has_no, refuse_on_chronicle};
 use crate::base::clock::Timestamp;
-use crate::base::page::Paging;
+use crate::base::page::{Page, Paging};
 use crate::base::{Failure, Json, Result, Scope};
 use crate::critter::EventFilter;
 use crate::settings::Capability;
-use crate::tools::chronicle::{GetEvents, Place};
+use crate::tools::chronicle::{EventItem, GetEvents, Hinted, Place};
 use crate::tools::{Call, Read, Toolset};
 
 /// Reads a service's events, oldest first. All filters must match, bounds are inclusive, and a filter that the store
@@ -61,22 +61,35 @@ pub struct QueryEvents {
     paging: Paging,
 }
 
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+pub enum Events {
+    Chronicle {
+        #[serde(flatten)]
+        page: Hinted<Page>,
+        tenant_id: String,
+    },
+    Marten(Json),
+}
+
 impl Read for QueryEvents {
     const NAME: &str = "query_events";
     const TOOLSETS: &[Toolset] = NOT_CHRONICLES_DEFAULT;
     const NEEDS: &[Capability] = &[Capability::Events];
-    type Answer = Json;
+    type Answer = Events;
 
     fn scope(&self, call: &Call) -> Result<Option<Scope>> {
         Ok(Some(service::scope_of(call, &self.service_name, self.part.tenant_id.as_deref())))
     }
 
-    async fn run(self, call: &Call<'_>) -> Result<Json> {
+    async fn run(self, call: &Call<'_>) -> Result<Events> {
         match service::resolve(call, &self.service_name).await? {
             Service::Chronicle(_) => self.of_chronicle(call).await,
             Service::Critter(service) => {
                 let (place, paging) = (self.part.place(), self.paging.clone());
-                Ok(Json::of(&service.query_events(&place, &self.of_marten()?, &paging, call.bound()).await?))
+                Ok(Events::Marten(Json::of(
+                    &service.query_events(&place, &self.of_marten()?, &paging, call.bound()).await?,
+                )))
             }
             Service::Fleet(_) => Err(fleet_has_no("events")),
         }
@@ -117,7 +130,7 @@ impl QueryEvents {
         })
     }
 
-    async fn of_chronicle(self, call: &Call<'_>) -> Result<Json> {
+    async fn of_chronicle(self, call: &Call<'_>) -> Result<Events> {
         refuse_other_places(&self.part.place())?;
         refuse_on_chronicle(&[
             ("tags", self.tags.is_some()),
@@ -140,12 +153,10 @@ impl QueryEvents {
             newest_first: self.newest_first,
             paging: self.paging,
         };
-        let mut page = read.run(call).await?;
-        if self.include_data == Some(false) {
-            for event in &mut page.answer.items {
-                *event = Json::object(event.fields().into_iter().flatten().filter(|(name, _)| name != "content"));
-            }
-        }
-        Ok(Json::of(&page).with_field("tenantId", &namespace))
+        let page = match self.include_data {
+            Some(false) => read.read(call, |event| EventItem::without_content(event)).await?,
+            _ => read.run(call).await?,
+        };
+        Ok(Events::Chronicle { page, tenant_id: namespace })
     }
 }

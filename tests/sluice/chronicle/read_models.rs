@@ -79,7 +79,7 @@ fn an_instance_that_a_removal_left_at_its_defaults_is_removed() {
         let event_type = Some(wire::EventType { id: event_type.into(), ..Default::default() });
         let event =
             v16::Event { context: Some(v16::Context { event_type, ..Default::default() }), ..Default::default() };
-        v16::Snapshot { instance: instance.into(), events: vec![event], ..Default::default() }
+        v16::Snapshot { instance: instance.into(), events: vec![event.encode_to_vec()], ..Default::default() }
     };
     let items = vec![snapshot(shop::STARTED, r#"{"Id":"p","Total":5}"#), snapshot(shop::CANCELLED, r#"{"Total":0}"#)];
     let mut rig = Rig::reading(Release::V16);

@@ -1,6 +1,6 @@
 use prost::Message;
 use sluice::base::entries::{EVERY_LEVEL, has_at_most};
-use sluice::chronicle::wire::{Guid, Identity, List, NO_POSITION, Time, Verdict, position};
+use sluice::chronicle::wire::{Guid, Identity, List, NO_POSITION, Verdict, position, timestamp};
 use uuid::Uuid;
 
 #[test]
@@ -12,7 +12,7 @@ fn a_guid_travels_in_dotnet_byte_order() {
 
 #[test]
 fn the_unset_date_is_no_time() {
-    let read = |text: &str| Time { value: text.into() }.timestamp().map(|time| time.to_string());
+    let read = |text: &str| timestamp(text).map(|time| time.to_string());
     assert_eq!(read("2031-05-06T09:00:00.1230000+02:00").as_deref(), Some("2031-05-06T07:00:00.123Z"));
     assert_eq!([read("0001-01-01T00:00:00.0000000+00:00"), read("")], [None, None]);
 }

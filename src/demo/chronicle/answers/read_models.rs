@@ -111,7 +111,7 @@ fn snapshots_16(server: &mut Server, request: v16::SnapshotsRequest) -> List<v16
         instance,
         occurred: events.first().map(|(_, event)| event.occurred.clone()),
         correlation_id: events.first().map(|(_, event)| event.correlation_id.into()),
-        events: events.into_iter().map(as_16).collect(),
+        events: events.into_iter().map(|event| as_16(event).encode_to_vec()).collect(),
     });
     List { items: snapshots.collect() }
 }
@@ -126,7 +126,7 @@ fn snapshots_19(server: &mut Server, request: v19::SnapshotsRequest) -> Query<v1
         events: events
             .into_iter()
             .map(as_19)
-            .map(|event| v19::SnapshotEvent { context: event.context, content: event.content })
+            .map(|event| v19::SnapshotEvent { context: event.context, content: event.content }.encode_to_vec())
             .collect(),
     });
     Query { data: snapshots.collect() }

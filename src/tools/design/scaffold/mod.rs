@@ -6,7 +6,7 @@ mod source;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::model::{self, Model};
+use super::model::{self, Definitions, Model};
 use super::schema::Schema;
 use crate::base::text::comma_separated;
 use crate::base::{Failure, Json, Result, Scope};
@@ -67,7 +67,8 @@ impl Read for ScaffoldReadModel {
                 "Give a readModelName, and 1 to {MAX_EVENT_TYPES} eventTypes."
             )));
         }
-        let model = Model::of_store(self.place.open(call).await?).await?;
+        let definitions = Definitions::of_store(&self.place.open(call).await?).await?;
+        let model = Model::new(&definitions)?;
         let (resolved, unresolved_event_types) = resolve(&model, &asked)?;
         let schemas: Vec<_> = resolved.iter().map(|it| Schema::parse(&it.schema).unwrap_or_default()).collect();
         let events: Vec<_> = resolved.iter().map(|it| it.id.as_str()).zip(&schemas).collect();
@@ -107,7 +108,7 @@ impl Read for ScaffoldReadModel {
 fn resolve<'a>(model: &'a Model, asked: &[&'a str]) -> Result<(Vec<&'a EventType>, Vec<&'a str>)> {
     let (mut resolved, mut unresolved, mut failure) = (Vec::<&EventType>::new(), Vec::new(), None);
     for id in asked {
-        match model::find(&model.registered, id) {
+        match model::find(model.registered, id) {
             Ok(found) if resolved.iter().any(|earlier| earlier.id == found.id) => {}
             Ok(found) => resolved.push(found),
             Err(not_found) => {
@@ -122,11 +123,11 @@ fn resolve<'a>(model: &'a Model, asked: &[&'a str]) -> Result<(Vec<&'a EventType
 /// The read models that have this name, or that are built from one of these types.
 fn existing<'a>(model: &'a Model, name: &str, event_types: &[&'a str]) -> Vec<Existing<'a>> {
     let overlaps = model.consumers.iter().filter_map(|consumer| {
-        let read_model = consumer.read_model.as_deref()?;
-        let shared: Vec<_> = event_types.iter().copied().filter(|id| consumer.generation_of(id).is_some()).collect();
+        let read_model = consumer.read_model?;
+        let shared: Vec<_> = event_types.iter().copied().filter(|id| consumer.names(id)).collect();
         let is_namesake = read_model.rsplit('.').next().is_some_and(|last| last.eq_ignore_ascii_case(name));
         (is_namesake || !shared.is_empty()).then_some(Existing {
-            projection_identifier: &consumer.id,
+            projection_identifier: consumer.id,
             read_model,
             overlapping_event_types: shared,
         })

@@ -7,8 +7,7 @@ use futures_util::FutureExt;
 use serde::Serialize;
 use uuid::Uuid;
 
-use super::translate::{MOST_IDS, last_failed};
-use super::{ask_each, namespaces};
+use super::{LONGEST_CAUSE, MOST_IDS, ask_each, namespaces};
 use crate::base::clock::Timestamp;
 use crate::base::page::{Page, Paging};
 use crate::base::{Result, text};
@@ -17,8 +16,6 @@ use crate::health::{Coverage, Place};
 use crate::tools::Call;
 use crate::tools::chronicle::FailureItem;
 use crate::tools::triage::Listing;
-
-const LONGEST_CAUSE: usize = 500;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -91,9 +88,9 @@ impl Group {
     fn of(tenant_id: &str, observer_id: &str, failures: &[&FailedPartition]) -> Self {
         let mut causes = BTreeMap::<String, (usize, Option<Timestamp>)>::new();
         for failure in failures {
-            let Some(cause) = failure.latest_cause() else { continue };
+            let Some(cause) = failure.latest_cause(usize::MAX) else { continue };
             let (count, newest) = causes.entry(cause).or_default();
-            (*count, *newest) = (*count + 1, last_failed(failure).max(*newest));
+            (*count, *newest) = (*count + 1, failure.last_failed().max(*newest));
         }
         let commonest = causes.iter().max_by_key(|(_, count_then_time)| **count_then_time);
         Self {
@@ -102,7 +99,7 @@ impl Group {
             count: failures.len(),
             exception_message: commonest.map(|(cause, _)| text::clip(cause, LONGEST_CAUSE).into_owned()),
             distinct_causes: causes.len(),
-            newest: failures.iter().filter_map(|failure| last_failed(failure)).max(),
+            newest: failures.iter().filter_map(|failure| failure.last_failed()).max(),
             ids: failures.iter().take(MOST_IDS).map(|failure| failure.id).collect(),
         }
     }

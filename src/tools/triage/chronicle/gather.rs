@@ -1,6 +1,6 @@
 //! Reads the facts of a Chronicle store. It never asks for one observer's details, since that can start the observer.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use futures_util::FutureExt;
 use futures_util::future::OptionFuture;
@@ -8,8 +8,8 @@ use futures_util::future::OptionFuture;
 use super::marks::{self, Measured};
 use super::{ask_each, namespaces, translate};
 use crate::base::{Failure, Result};
-use crate::chronicle::{FailedPartition, Job, Namespace, Observer, RunningState, Store};
-use crate::health::{Coverage, Facts, Place, Shard, ShardState};
+use crate::chronicle::{FailedPartition, Job, Namespace, Observer, ObserverList, RunningState, Store};
+use crate::health::{Coverage, Facts, Place, Shard};
 use crate::tools::triage::survey::{Focus, silence, watch};
 
 /// One observer, and all that was read about it. What could not be read is None.
@@ -37,28 +37,27 @@ async fn of_namespace(namespace: &Namespace<'_>, focus: &Focus) -> Result<Facts>
     let place = Place::tenant(namespace.name());
     let jobs = namespace.jobs_but_past_retries().map(|jobs| jobs.map(|jobs| unfinished(&place, &jobs)));
     let incidents = OptionFuture::from(focus.with_incidents.then(|| namespace.open_incidents()));
-    let observers = async {
-        let Some(name) = &focus.projection else { return namespace.observers().await };
-        Ok(vec![namespace.observer(name).await?])
-    };
-    let (observers, failures, jobs, incidents) =
-        tokio::join!(observers, namespace.failed_partitions(None), jobs, incidents);
+    let (list, failures, jobs, incidents) =
+        tokio::join!(namespace.observers(), namespace.failed_partitions(None), jobs, incidents);
+
     let mut unread = Unread::default();
-    let (mut observers, failures) = (observers?, unread.note(failures).unwrap_or_default());
-    let failing: HashSet<&String> = failures.iter().map(|failure| &failure.observer_id).collect();
-    if focus.projection.is_none() {
-        observers.retain(|it| !it.is_system() || it.state == RunningState::Quarantined || failing.contains(&it.id));
-    }
-    let marks = unread.note(marks::read(namespace, &observers).await);
-    let mut measured: Vec<Measured> = Measured::all(&observers, marks.as_deref());
-    measured.retain(|it| focus.with_every_shard || !it.is_caught_up() || failing.contains(&it.observer.id));
-    let caught_up_shards = observers.len() - measured.len();
+    let (list, failures) = (list?, unread.note(failures).unwrap_or_default());
+    let failing: BTreeSet<&str> = failures.iter().map(|failure| failure.observer_id.as_str()).collect();
+    let observers = match &focus.projection {
+        Some(name) => vec![list.one(name, None)?],
+        None => {
+            let mut all = list.all()?;
+            all.retain(|it| !it.is_system() || it.state == RunningState::Quarantined || failing.contains(it.id));
+            all
+        }
+    };
+    let (count, tails) = (observers.len(), unread.note(marks::read(namespace, &observers).await));
+    let is_wanted = |it: &Measured| focus.with_every_shard || !it.is_caught_up() || failing.contains(it.observer.id);
+    let measured: Vec<Measured> = Measured::all(observers, tails).filter(is_wanted).collect();
+    let caught_up_shards = count - measured.len();
     let mut shards = shards(namespace, &measured, &failures).await;
     // Observers are listed for the whole store, also where they have nothing to do.
-    shards.retain(|shard| {
-        let is_idle = shard.state == ShardState::NeverRan && !shard.is_behind() && shard.failed_partitions.is_none();
-        !is_idle || focus.projection.is_some()
-    });
+    shards.retain(|shard| !shard.is_idle() || focus.projection.is_some());
     let jobs = unread.note(jobs).unwrap_or_default();
     let incidents = incidents.and_then(|incidents| unread.note(incidents)?);
     let incidents = incidents.map(|incidents| translate::incidents(&place, incidents)).unwrap_or_default();
@@ -67,16 +66,14 @@ async fn of_namespace(namespace: &Namespace<'_>, focus: &Focus) -> Result<Facts>
 
 pub async fn inspect_observer(namespace: &Namespace<'_>, id: &str, sequence: Option<&str>) -> Result<Inspection> {
     let measured = async {
-        let (observer, failures) =
-            tokio::join!(namespace.observer_on(id, sequence), namespace.failed_partitions(Some(id)));
-        let (observers, mut unread) = ([observer?], Unread::default());
-        let failures = unread.note(failures);
-        let marks = unread.note(marks::read(namespace, &observers).await);
-        let sequence_tail = marks.as_ref().and_then(|marks| marks.first()).map(|mark| mark.of_sequence);
-        let measured = Measured::all(&observers, marks.as_deref());
+        let (list, failures) = tokio::join!(namespace.observers(), namespace.failed_partitions(Some(id)));
+        let (list, mut unread) = (list?, Unread::default());
+        let (observer, failures) = (list.one(id, sequence)?, unread.note(failures));
+        let tails = unread.note(marks::read(namespace, &[observer]).await).and_then(|mut tails| tails.pop());
+        let (measured, sequence_tail) = ([Measured { observer, tails }], tails.map(|tails| tails.of_sequence));
         let mut shards = shards(namespace, &measured, failures.as_deref().unwrap_or_default()).await;
         watch_movement(std::slice::from_ref(namespace), &mut shards).await;
-        let ([observer], facts) = (observers, Facts { shards, ..Facts::default() });
+        let (observer, facts) = (observer.whole()?, Facts { shards, ..Facts::default() });
         Ok::<_, Failure>((Inspection { observer, facts, sequence_tail, failures, jobs: None }, unread))
     };
     let ((mut inspection, mut unread), jobs) = tokio::try_join!(measured, namespace.jobs_but_past_retries().map(Ok))?;
@@ -113,8 +110,8 @@ async fn shards(namespace: &Namespace<'_>, measured: &[Measured<'_>], failures: 
     }
     let place = Place::tenant(namespace.name());
     let translate = |measured: &Measured| {
-        let failures = failures_of.get(measured.observer.id.as_str()).map_or(&[][..], Vec::as_slice);
-        translate::shard(&place, measured.observer, measured.mark, failures)
+        let failures = failures_of.get(measured.observer.id).map_or(&[][..], Vec::as_slice);
+        translate::shard(&place, &measured.observer, measured.mark(), failures)
     };
     let mut shards: Vec<Shard> = measured.iter().map(translate).collect();
     marks::add_ages(namespace, measured, &mut shards).await;
@@ -133,10 +130,10 @@ async fn watch_movement(namespaces: &[Namespace<'_>], shards: &mut [Shard]) {
     let namespaces: Vec<_> = namespaces.iter().filter(|it| suspects.contains_key(it.name())).cloned().collect();
     tokio::time::sleep(pause).await;
     let mut seen_again = Vec::new();
-    let update = |namespace: &Namespace<'_>, observers: Vec<Observer>| {
+    let update = |namespace: &Namespace<'_>, list: ObserverList| {
         let mut suspects = suspects.remove(namespace.name()).unwrap_or_default();
-        for observer in observers {
-            let Some(shard) = suspects.remove(&observer.id) else { continue };
+        for observer in list.all().unwrap_or_default() {
+            let Some(shard) = suspects.remove(observer.id) else { continue };
             let Shard { state, position, gap, .. } = translate::shard(&shard.place, &observer, Some(shard.mark), &[]);
             (shard.state, shard.position, shard.gap) = (state, position, gap);
             seen_again.push(shard);

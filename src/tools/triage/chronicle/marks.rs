@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{OptionFuture, join_all};
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 
 use crate::base::Result;
 use crate::base::clock::Timestamp;
-use crate::chronicle::{EventFilter, EventRange, Namespace, Observer, RunningState};
+use crate::chronicle::{EventFilter, EventRange, ListedObserver, Namespace, RunningState, Subscription};
 use crate::health::Shard;
 
 const TAILS_AT_ONCE: usize = 8;
@@ -21,55 +21,78 @@ const MOST_LAST_EVENTS: usize = 64;
 /// A sequence, and event types of which none means all.
 type Question<'a> = (&'a str, Vec<&'a str>);
 
-/// The last event of an observer's sequence, and the last that is meant for it.
-pub struct Tails {
-    pub of_sequence: Option<u64>,
-    of_own_types: Option<u64>,
+pub struct Measured<'a> {
+    pub observer: ListedObserver<'a>,
+    /// None if they could not be read.
+    pub tails: Option<Tails>,
 }
 
-pub struct Measured<'a> {
-    pub observer: &'a Observer,
-    /// The last event that is meant for it, which may be none. None if that could not be read.
-    pub mark: Option<Option<u64>>,
+/// The last event of an observer's sequence, and the last that is meant for it.
+#[derive(Clone, Copy)]
+pub struct Tails {
+    pub of_sequence: Option<u64>,
+    pub of_own_types: Option<u64>,
 }
 
 impl<'a> Measured<'a> {
-    pub fn all(observers: &'a [Observer], tails: Option<&[Tails]>) -> Vec<Self> {
-        let mark = |index: usize| Some(tails?.get(index)?.of_own_types);
-        observers.iter().enumerate().map(|(index, observer)| Self { observer, mark: mark(index) }).collect()
+    pub fn all(observers: Vec<ListedObserver<'a>>, tails: Option<Vec<Tails>>) -> impl Iterator<Item = Self> {
+        let mut tails = tails.into_iter().flatten();
+        observers.into_iter().map(move |observer| Self { observer, tails: tails.next() })
+    }
+
+    pub fn mark(&self) -> Option<Option<u64>> {
+        self.tails.map(|tails| tails.of_own_types)
     }
 
     pub fn is_caught_up(&self) -> bool {
-        self.observer.state == RunningState::Active && self.mark.is_some_and(|mark| mark <= self.observer.last_handled)
+        self.observer.state == RunningState::Active
+            && self.mark().is_some_and(|mark| mark <= self.observer.last_handled)
     }
 }
 
-/// The tails of each observer, in their order. It asks for few: none for an observer at the end of its sequence, and for
-/// the rest one for each event type or one for each set of types, whichever are fewer.
-pub async fn read(namespace: &Namespace<'_>, observers: &[Observer]) -> Result<Vec<Tails>> {
+/// The tails of each observer, in their order. It asks nothing more about one that is at the end of its sequence.
+pub async fn read(namespace: &Namespace<'_>, observers: &[ListedObserver<'_>]) -> Result<Vec<Tails>> {
     // A diagnosis should not wait twice to save one call.
     if let [only] = observers {
-        let (whole, own) = (filter(&whole_sequence(only)), filter(&own_types(only)));
+        let (whole, own) = (
+            EventFilter::all(only.event_sequence_id),
+            filter(&own_types(only.event_sequence_id, only.subscription())?),
+        );
         let (of_sequence, of_own_types) = tokio::try_join!(namespace.tail(&whole), namespace.tail(&own))?;
         return Ok(vec![Tails { of_sequence, of_own_types }]);
     }
-    let ends = ask(namespace, observers.iter().map(whole_sequence).collect()).await?;
-    let end = |observer: &Observer| ends.get(&whole_sequence(observer)).copied().flatten();
-    let is_open = |observer: &Observer| end(observer) > observer.last_handled && !observer.event_types.is_empty();
-    let questions: Vec<Option<Question>> = observers.iter().map(|it| is_open(it).then(|| own_types(it))).collect();
-    let sets: HashSet<&Question> = questions.iter().flatten().collect();
-    let singly: HashSet<Question> = sets.iter().flat_map(|set| each_type(set)).collect();
-    let is_singly = singly.len() < sets.len();
-    let mut tails = ask(namespace, if is_singly { singly } else { sets.iter().copied().cloned().collect() }).await?;
-    for set in sets.into_iter().filter(|_| is_singly) {
-        let latest = each_type(set).filter_map(|one| *tails.get(&one)?).max();
-        tails.insert(set.clone(), latest);
+    let sequences =
+        observers.chunk_by(|one, other| one.event_sequence_id == other.event_sequence_id).flat_map(<[_]>::first);
+    let sequences = sequences.map(|observer| (observer.event_sequence_id, Vec::new())).collect();
+    let ends: BTreeMap<_, _> =
+        ask(namespace, sequences).await?.into_iter().map(|((sequence, _), end)| (sequence, end)).collect();
+
+    let mut tails = Vec::with_capacity(observers.len());
+    let mut alike = HashMap::<_, Vec<usize>>::new();
+    for observer in observers {
+        let end = ends.get(observer.event_sequence_id).copied().flatten();
+        if end > observer.last_handled {
+            alike.entry((observer.event_sequence_id, observer.subscription())).or_default().push(tails.len());
+        }
+        tails.push(Tails { of_sequence: end, of_own_types: end });
     }
-    let of = |(observer, question): (&Observer, &Option<Question>)| Tails {
-        of_sequence: end(observer),
-        of_own_types: question.as_ref().map_or_else(|| end(observer), |own| tails.get(own).copied().flatten()),
-    };
-    Ok(observers.iter().zip(&questions).map(of).collect())
+    let questions =
+        alike.keys().map(|(sequence, subscription)| own_types(sequence, *subscription)).collect::<Result<Vec<_>>>()?;
+    for (mark, indexes) in of_sets(namespace, &questions).await?.into_iter().zip(alike.values()) {
+        for index in indexes {
+            tails.get_mut(*index).into_iter().for_each(|tails| tails.of_own_types = mark);
+        }
+    }
+    Ok(tails)
+}
+
+/// The tail of each set of types. It asks once for each type or once for each set, whichever are fewer.
+async fn of_sets(namespace: &Namespace<'_>, sets: &[Question<'_>]) -> Result<Vec<Option<u64>>> {
+    let whole: HashSet<Question> = sets.iter().cloned().collect();
+    let singly: HashSet<Question> = sets.iter().flat_map(each_type).collect();
+    let tails = ask(namespace, if singly.len() < whole.len() { singly } else { whole }).await?;
+    let of_its_types = |set| each_type(set).filter_map(|one| *tails.get(&one)?).max();
+    Ok(sets.iter().map(|set| tails.get(set).copied().unwrap_or_else(|| of_its_types(set))).collect())
 }
 
 async fn ask<'a>(
@@ -86,19 +109,17 @@ fn filter((sequence, types): &Question) -> EventFilter {
     EventFilter { event_types: types.iter().map(|id| (*id).to_owned()).collect(), ..EventFilter::all(sequence) }
 }
 
+/// The set of all types cannot be taken apart.
 fn each_type<'a>((sequence, types): &Question<'a>) -> impl Iterator<Item = Question<'a>> {
-    types.iter().map(|id| (*sequence, vec![*id]))
+    let all = types.is_empty().then(Vec::new);
+    types.iter().map(|id| vec![*id]).chain(all).map(|types| (*sequence, types))
 }
 
-fn whole_sequence(observer: &Observer) -> Question<'_> {
-    (&observer.event_sequence_id, Vec::new())
-}
-
-fn own_types(observer: &Observer) -> Question<'_> {
-    let mut types: Vec<&str> = observer.event_types.iter().map(|event_type| event_type.id.as_str()).collect();
+fn own_types<'a>(sequence: &'a str, subscription: Subscription<'a>) -> Result<Question<'a>> {
+    let mut types: Vec<&str> = subscription.event_types()?.into_iter().map(|(id, _)| id).collect();
     types.sort_unstable();
     types.dedup();
-    (&observer.event_sequence_id, types)
+    Ok((sequence, types))
 }
 
 /// Fills in how long events have waited for those shards that are behind. There is one shard for each observer.
@@ -112,19 +133,16 @@ pub async fn add_ages(namespace: &Namespace<'_>, measured: &[Measured<'_>], shar
     let mut firsts = Vec::new();
     for (observer, _) in behind.iter().take(MOST_FIRST_EVENTS) {
         let next = observer.last_handled.map_or(0, |position| position.saturating_add(1));
-        firsts.push(age_of_first(
-            namespace,
-            filter(&own_types(observer)),
-            next,
-            next.saturating_add(SEARCHED_POSITIONS),
-        ));
+        let own = own_types(observer.event_sequence_id, observer.subscription()).ok();
+        let end = next.saturating_add(SEARCHED_POSITIONS);
+        firsts.push(OptionFuture::from(own.map(|own| age_of_first(namespace, filter(&own), next, end))));
     }
     for (age, (_, shard)) in join_all(firsts).await.into_iter().zip(&mut behind) {
-        shard.waiting_for = age;
+        shard.waiting_for = age.flatten();
     }
     let mut by_mark = BTreeMap::<(u64, &str), Vec<&mut Shard>>::new();
     for (observer, shard) in behind.into_iter().filter(|(_, shard)| shard.waiting_for.is_none()) {
-        by_mark.entry((shard.mark.unwrap_or(0), &observer.event_sequence_id)).or_default().push(shard);
+        by_mark.entry((shard.mark.unwrap_or(0), observer.event_sequence_id)).or_default().push(shard);
     }
     let mut lasts = Vec::new();
     for (mark, sequence) in by_mark.keys().take(MOST_LAST_EVENTS) {

@@ -14,7 +14,6 @@ use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt, stream};
 
 pub use gather::{Inspection, facts, inspect_observer};
-pub use translate::last_failed;
 
 use super::service::refuse_on_chronicle;
 use super::survey::silence;
@@ -22,6 +21,9 @@ use crate::base::{Failure, Result};
 use crate::chronicle::{Namespace, Store};
 use crate::health::{Coverage, Place};
 
+pub const LONGEST_CAUSE: usize = 500;
+/// As many as one change may name by default.
+const MOST_IDS: usize = 10;
 const NAMESPACES_AT_ONCE: usize = 12;
 /// No namespace is asked later than this, so that a store that hangs does not cost a timeout for each dozen.
 const LAST_START: Duration = Duration::from_secs(10);

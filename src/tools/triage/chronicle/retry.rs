@@ -3,14 +3,13 @@
 use serde::Serialize;
 use uuid::Uuid;
 
-use crate::base::{Code, Failure, Json, Result, text};
+use super::LONGEST_CAUSE;
+use crate::base::{Code, Failure, Json, Result};
 use crate::chronicle::{FailedPartition, Namespace, Observer, RetryOutcome, RunningState};
 use crate::gate::Permit;
 use crate::settings::Capability;
 use crate::tools::chronicle::guid;
 use crate::tools::{Call, Plan, Report, observe};
-
-const LONGEST_CAUSE: usize = 500;
 
 /// In the order of the claim's targets.
 pub struct Retries(Vec<(FailedPartition, Observer)>);
@@ -43,7 +42,8 @@ enum Ending {
 }
 
 pub async fn plan(namespace: &Namespace<'_>, ids: &[String]) -> Result<Plan<Retries>> {
-    let (failures, observers) = tokio::try_join!(namespace.failed_partitions(None), namespace.observers())?;
+    let (failures, list) = tokio::try_join!(namespace.failed_partitions(None), namespace.observers())?;
+    let observers = list.all()?;
     let mut retries: Vec<(FailedPartition, Observer)> = Vec::new();
     for id in ids {
         let id = guid("Each of ids", id)?;
@@ -57,21 +57,21 @@ pub async fn plan(namespace: &Namespace<'_>, ids: &[String]) -> Result<Plan<Retr
             Failure::refused(format!("Chronicle would ignore a retry of {id}, of {}: {why}", failure.observer_id))
         };
         let observer = observer.ok_or_else(|| refusal("that observer is no longer registered."))?;
-        if let Some(why) = obstacle(failure, observer) {
+        if let Some(why) = obstacle(failure, observer.state) {
             return Err(refusal(why));
         }
         if retries.iter().any(|(earlier, _)| earlier.id == id) {
             return Err(Failure::invalid_argument(format!("ids has {id} twice.")));
         }
-        retries.push((failure.clone(), observer.clone()));
+        retries.push((failure.clone(), observer.whole()?));
     }
     let before = Json::of(&retries.iter().map(|(failure, _)| Before::from(failure)).collect::<Vec<_>>());
     let effect = "Has each failed partition's observer try the failed event again, and then the events after it.";
     Ok(Plan::new(effect, &before, Retries(retries)))
 }
 
-fn obstacle(failure: &FailedPartition, observer: &Observer) -> Option<&'static str> {
-    match observer.state {
+fn obstacle(failure: &FailedPartition, observer: RunningState) -> Option<&'static str> {
+    match observer {
         RunningState::Quarantined => Some("the observer is quarantined. Call clear_observer_quarantine first."),
         RunningState::Disconnected => Some("no client is connected to it. Start the service that hosts it first."),
         _ if failure.is_quarantined == Some(true) => {
@@ -135,13 +135,13 @@ fn ending(before: &FailedPartition, reply: RetryOutcome, now: &[FailedPartition]
         Some(now) if now.attempts != before.attempts => Ending::FailedAgain,
         _ => Ending::Pending,
     };
-    let cause = now.filter(|_| result == Ending::FailedAgain).and_then(FailedPartition::latest_cause);
-    After { id: before.id, result, cause: cause.map(|cause| text::clip(&cause, LONGEST_CAUSE).into_owned()) }
+    let cause = now.filter(|_| result == Ending::FailedAgain).and_then(|now| now.latest_cause(LONGEST_CAUSE));
+    After { id: before.id, result, cause }
 }
 
 impl<'a> From<&'a FailedPartition> for Before<'a> {
     fn from(failure: &'a FailedPartition) -> Self {
-        let sequence_number = failure.latest().and_then(|attempt| attempt.sequence_number);
+        let sequence_number = failure.position();
         Self { id: failure.id, observer_id: &failure.observer_id, partition: &failure.partition, sequence_number }
     }
 }

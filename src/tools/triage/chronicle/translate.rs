@@ -2,15 +2,18 @@
 
 use std::cmp::Reverse;
 
+use super::{LONGEST_CAUSE, MOST_IDS};
 use crate::base::clock::Timestamp;
-use crate::chronicle::{self, FailedPartition, Incidents, JobStatus, Observer, RunningState};
+use crate::chronicle::{self, FailedPartition, Incidents, JobStatus, ListedObserver, RunningState};
 use crate::health::{Cause, Condition, Failures, Finding, Job, JobKind, JobState, Place, Shard, ShardState, Status};
 
-/// As many as one change may name by default.
-pub const MOST_IDS: usize = 10;
-
 /// `mark` is None if it was not read, and holds None if no event is meant for the observer.
-pub fn shard(place: &Place, observer: &Observer, mark: Option<Option<u64>>, failures: &[&FailedPartition]) -> Shard {
+pub fn shard(
+    place: &Place,
+    observer: &ListedObserver,
+    mark: Option<Option<u64>>,
+    failures: &[&FailedPartition],
+) -> Shard {
     let has_no_work = observer.last_handled.is_none() && mark == Some(None);
     let state = match observer.state {
         RunningState::Active => ShardState::Running,
@@ -27,8 +30,8 @@ pub fn shard(place: &Place, observer: &Observer, mark: Option<Option<u64>>, fail
     let is_measurable = state != ShardState::Replaying;
     Shard {
         place: place.clone(),
-        name: observer.id.clone(),
-        projection: observer.id.clone(),
+        name: observer.id.to_owned(),
+        projection: observer.id.to_owned(),
         state,
         position: observer.last_handled.filter(|_| is_measurable),
         mark: mark.flatten(),
@@ -46,18 +49,14 @@ fn gap(position: Option<u64>, mark: Option<u64>) -> u64 {
 
 fn summary(failures: &[&FailedPartition]) -> Option<Failures> {
     let mut failures = failures.to_vec();
-    failures.sort_by_key(|failure| Reverse(last_failed(failure)));
+    failures.sort_by_key(|failure| Reverse(failure.last_failed()));
     let latest = failures.first()?;
     Some(Failures {
         count: failures.len() as u64,
         ids: failures.iter().take(MOST_IDS).map(|failure| failure.id.to_string()).collect(),
-        event_sequence: latest.latest().and_then(|attempt| attempt.sequence_number),
-        cause: latest.latest_cause().map(cause),
+        event_sequence: latest.position(),
+        cause: latest.latest_cause(LONGEST_CAUSE).map(cause),
     })
-}
-
-pub fn last_failed(failure: &FailedPartition) -> Option<Timestamp> {
-    failure.latest()?.occurred
 }
 
 fn cause(message: String) -> Cause {
@@ -97,7 +96,7 @@ pub fn incidents(place: &Place, incidents: Incidents) -> Vec<Finding> {
         let when = incident.raised_at.map(|time| format!(" at {time}")).unwrap_or_default();
         let evidence = format!("Chronicle raised {} for {}{when}.", incident.condition, incident.observer_id);
         Finding {
-            cause: incident.exception.cause().map(cause),
+            cause: incident.exception.cause(LONGEST_CAUSE).map(cause),
             projection: Some(incident.observer_id),
             ..Finding::new(severity, Condition::Incident, place, &incident.id.to_string(), evidence)
         }

@@ -8,21 +8,29 @@ use std::hash::{BuildHasher, RandomState};
 
 use serde::Serialize;
 
+use super::{Event, Stored};
 use crate::base::clock::Timestamp;
 use crate::base::{Failure, Json, Result};
-use crate::chronicle::Event;
-use crate::tools::chronicle::Stored;
 
 /// Their hashes take 19 MB.
-const MAX_SOURCES: usize = 1_750_000;
+pub const MAX_SOURCES: usize = 1_750_000;
 
-pub struct Fold {
+pub struct Limits {
+    /// How many instances are kept, and how large they are together.
+    pub instances: usize,
+    pub bytes: usize,
+    /// How many event sources are counted. One more is refused.
+    pub sources: usize,
+}
+
+pub struct Fold<'a> {
+    /// The event types that delete an instance.
+    removals: &'a [String],
     /// Only sources after this one are kept.
     after: Option<String>,
     /// Nor this source, or any after it: the page is full before them.
     ceiling: Option<String>,
-    max_instances: usize,
-    max_bytes: usize,
+    limits: Limits,
     kept: BTreeMap<String, Partial>,
     kept_bytes: usize,
     seen: Sources,
@@ -74,40 +82,55 @@ pub struct Instance {
     unparsed_events: Option<u64>,
 }
 
-impl Fold {
-    pub fn new(after: Option<String>, max_instances: usize, max_bytes: usize) -> Self {
+impl<'a> Fold<'a> {
+    pub fn new(removals: &'a [String], after: Option<String>, limits: Limits) -> Self {
         let (ceiling, kept, kept_bytes, seen, total_instances, folded_events) = Default::default();
-        Self { after, ceiling, max_instances, max_bytes, kept, kept_bytes, seen, total_instances, folded_events }
+        Self { removals, after, ceiling, limits, kept, kept_bytes, seen, total_instances, folded_events }
     }
 
-    /// Takes the event that came before all those taken so far.
-    pub fn prepend(&mut self, event: &Event, removes: bool) -> Result<()> {
-        let source = &event.event_source_id;
-        self.folded_events += 1;
-        if self.seen.insert(source) && !removes {
-            self.total_instances += 1;
-            if self.after.as_ref().is_none_or(|after| source > after)
-                && self.ceiling.as_ref().is_none_or(|ceiling| source < ceiling)
-            {
-                self.kept.insert(source.clone(), Partial::ending_with(event));
-            }
-        }
-        if self.seen.count > MAX_SOURCES {
-            let advice = "Name fewer eventTypes, or one eventSourceId.";
-            return Err(Failure::refused(format!("More than {MAX_SOURCES} event sources match. {advice}")));
-        }
-        if let Some(partial) = self.kept.get_mut(source).filter(|partial| !partial.is_complete) {
-            partial.is_complete = removes;
-            if !removes {
+    /// Takes the events, newest first, that came before all those taken so far.
+    pub fn prepend(&mut self, events: &[Event]) -> Result<()> {
+        // Where ids grow with time, each new source pushes out another. So no content is parsed until that is settled.
+        self.admit(events)?;
+        for event in events {
+            let Some(partial) = self.kept.get_mut(&event.event_source_id).filter(|it| !it.is_complete) else {
+                continue;
+            };
+            partial.is_complete = self.removals.contains(&event.event_type);
+            if !partial.is_complete {
                 self.kept_bytes += partial.prepend(event);
                 self.evict();
             }
+        }
+        self.folded_events += events.len() as u64;
+        Ok(())
+    }
+
+    /// Counts the sources that are new, and keeps those that may be on the page.
+    fn admit(&mut self, events: &[Event]) -> Result<()> {
+        let mut lasts: Vec<&Event> = events
+            .iter()
+            .filter(|it| self.seen.insert(&it.event_source_id) && !self.removals.contains(&it.event_type))
+            .collect();
+        if self.seen.count > self.limits.sources {
+            let advice = "Name fewer eventTypes, or one eventSourceId.";
+            return Err(Failure::refused(format!("More than {} event sources match. {advice}", self.limits.sources)));
+        }
+        self.total_instances += lasts.len() as u64;
+        lasts.retain(|last| self.after.as_ref().is_none_or(|after| last.event_source_id > *after));
+        lasts.sort_unstable_by_key(|last| &last.event_source_id);
+        for last in lasts {
+            if self.ceiling.as_ref().is_some_and(|ceiling| last.event_source_id >= *ceiling) {
+                break;
+            }
+            self.kept.insert(last.event_source_id.clone(), Partial::ending_with(last));
+            self.evict();
         }
         Ok(())
     }
 
     fn evict(&mut self) {
-        while self.kept.len() > self.max_instances || (self.kept_bytes > self.max_bytes && self.kept.len() > 1) {
+        while self.kept.len() > self.limits.instances || (self.kept_bytes > self.limits.bytes && self.kept.len() > 1) {
             let Some((source, partial)) = self.kept.pop_last() else { return };
             self.kept_bytes -= partial.bytes;
             self.ceiling = Some(source);
