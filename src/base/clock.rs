@@ -89,7 +89,8 @@ impl FromStr for Timestamp {
     type Err = TimeError;
 
     fn from_str(text: &str) -> Result<Self, TimeError> {
-        DateTime::parse_from_rfc3339(text).map(|time| Self(time.to_utc())).map_err(|_| {
+        // `date +%z` writes an offset without its colon.
+        DateTime::parse_from_rfc3339(text).or_else(|_| text.parse()).map(|time| Self(time.to_utc())).map_err(|_| {
             if text.replacen(' ', "T", 1).parse::<NaiveDateTime>().is_ok() {
                 TimeError::NoOffset
             } else {

@@ -91,6 +91,12 @@ impl Failure {
         self
     }
 
+    /// The same message and details under another code.
+    #[must_use]
+    pub fn coded(self, code: Code) -> Self {
+        Self { code, ..self }
+    }
+
     pub fn code(&self) -> Code {
         self.code
     }

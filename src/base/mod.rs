@@ -11,6 +11,7 @@ pub mod listener;
 pub mod mask;
 pub mod names;
 pub mod page;
+pub mod private;
 pub mod redact;
 pub mod scope;
 pub mod sqlite;

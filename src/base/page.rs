@@ -100,7 +100,10 @@ impl Page {
             let Some(item) = item.filter(|item| last.is_none() || used + item.as_str().len() <= bound.max_bytes())
             else {
                 page.truncated = true;
-                return last.iter().fold(page, Self::continued_after);
+                return match last {
+                    Some(key) => page.continued_after(&key),
+                    None => page,
+                };
             };
             used += item.as_str().len() + 1;
             page.items.push(item);

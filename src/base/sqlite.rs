@@ -1,12 +1,11 @@
 //! SQLite files that are private to the user, versioned, and safe to share between processes.
 
-use std::fs::{DirBuilder, OpenOptions};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
-use super::{Failure, Result};
+use super::{Failure, Result, private};
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -14,7 +13,8 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 /// A released migration never changes: add another. Commits survive a killed process; set
 /// `synchronous` to `FULL` for those that must survive a power cut.
 pub fn open(path: &Path, migrations: &[&str]) -> Result<Connection> {
-    create_private(path).map_err(|error| Failure::unavailable(format!("the state folder is not writable: {error}")))?;
+    private::create_file(path)
+        .map_err(|error| Failure::unavailable(format!("the state folder is not writable: {error}")))?;
     let mut connection = Connection::open(path)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
     use_write_ahead_log(&connection)?;
@@ -44,26 +44,6 @@ fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
             }
             result => return result,
         }
-    }
-}
-
-/// Creates a folder, and its parents, that only the user can enter.
-pub fn create_private_folder(path: &Path) -> std::io::Result<()> {
-    let mut folder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-    folder.recursive(true).create(path)
-}
-
-fn create_private(path: &Path) -> std::io::Result<()> {
-    path.parent().map(create_private_folder).transpose()?;
-    let mut file = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut file, 0o600);
-    // Closing any handle to a database drops the process's locks on it, so an existing one is not opened.
-    match file.write(true).create_new(true).open(path) {
-        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(error),
-        _ => Ok(()),
     }
 }
 

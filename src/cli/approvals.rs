@@ -157,7 +157,7 @@ fn with_status(stored: &Stored, proposal: &Proposal) -> Json {
 
 fn list(state: &State, wants_all: bool, options: &Options) -> Result<(), Error> {
     let wanted = state
-        .proposals()?
+        .proposals((!wants_all).then(Timestamp::now))?
         .into_iter()
         .filter(|stored| wants_all || matches!(stored.status, Status::Pending | Status::Approved));
     let proposals: Vec<_> =

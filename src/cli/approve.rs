@@ -32,11 +32,11 @@ pub fn run(arguments: &Arguments, options: &Options) -> Result<Exit, Error> {
     let usual = || {
         USUAL_KEYS.iter().filter_map(|name| Some(dirs::home_dir()?.join(".ssh").join(name))).find(|path| path.exists())
     };
-    let key = arguments.key.clone().or_else(usual).ok_or_else(|| Error::message("name your SSH key with --key"))?;
+    let key = || arguments.key.clone().or_else(usual).ok_or_else(|| Error::message("name your SSH key with --key"));
     if let Some(file) = &arguments.file {
         let mut output = file.clone();
         output.as_mut_os_string().push(".sig");
-        std::fs::write(&output, review_and_sign(&read_text(file)?, &key, options)?)?;
+        std::fs::write(&output, review_and_sign(&read_text(file)?, &key()?, options)?)?;
         if options.json {
             print_json(&serde_json::json!({ "signature": output.to_string_lossy() }))?;
         } else {
@@ -45,7 +45,12 @@ pub fn run(arguments: &Arguments, options: &Options) -> Result<Exit, Error> {
     } else {
         let state = options.state()?;
         let stored = pending(&state, arguments.id.as_deref().unwrap_or_default())?;
-        let signature = review_and_sign(&stored.document, &key, options)?;
+        if options.policy()?.authorization().approvers.is_empty() {
+            return Err(Error::message(
+                "nobody can approve, as Authorization:Approvers is empty; add your name and public key there, or give the server's --config",
+            ));
+        }
+        let signature = review_and_sign(&stored.document, &key()?, options)?;
         accept(&state, stored, &signature, options)?;
     }
     Ok(Exit::Done)
@@ -70,7 +75,8 @@ fn review_and_sign(document: &str, key_file: &Path, options: &Options) -> Result
     if is_in_hardware {
         return sign_in_hardware(document, key_file).map_err(|error| unusable(&error));
     }
-    let passphrase = rpassword::prompt_password(format!("\nTo approve, type the passphrase of {}: ", shown(key_file)));
+    let passphrase =
+        rpassword::prompt_password(format!("\nTo approve, type the passphrase of the key file {}: ", shown(key_file)));
     let passphrase = passphrase.map_err(|_| unusable(&"its passphrase must be typed at a terminal"))?;
     let key = key.decrypt(passphrase).map_err(|_| unusable(&"the passphrase is wrong"))?;
     key.sign(SIGNATURE_NAMESPACE, HashAlg::Sha512, document.as_bytes())

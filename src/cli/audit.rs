@@ -3,13 +3,14 @@
 use std::io::{BufWriter, Write};
 use std::time::Duration;
 
-use super::output::{BAD, FAINT, GOOD, STRONG, print_json, say};
+use super::output::{BAD, FAINT, GOOD, STRONG, print_json, say, shown};
 use super::{Error, Exit, Options};
 use crate::base::Json;
 use crate::base::clock::{Timestamp, parse_span};
 use crate::base::text::{clip, printable};
 use crate::state::State;
-use crate::state::audit::{Entry, Filter, Order, Record};
+use crate::state::audit::{Link, Record};
+use crate::state::search::{Entry, Filter, Walk};
 
 const BATCH: usize = 1000;
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);
@@ -36,7 +37,7 @@ enum Command {
     Verify {
         /// A head that an earlier run printed. The chain must still pass through it
         #[arg(long, value_name = "SEQUENCE:HASH", value_parser = link)]
-        head: Option<(i64, String)>,
+        head: Option<Link>,
     },
 }
 
@@ -77,26 +78,16 @@ fn moment(text: &str) -> Result<Timestamp, String> {
         .or_else(|_| text.parse().map_err(|error| format!("it {error}")))
 }
 
-fn link(text: &str) -> Result<(i64, String), &'static str> {
+fn link(text: &str) -> Result<Link, &'static str> {
     text.split_once(':')
-        .and_then(|(sequence, hash)| Some((sequence.parse().ok()?, hash.to_owned())))
+        .and_then(|(sequence, hash)| Some(Link { sequence: sequence.parse().ok()?, hash: hash.to_owned() }))
         .ok_or("expected SEQUENCE:HASH")
 }
 
 pub fn run(arguments: Arguments, options: &Options) -> Result<Exit, Error> {
     let Selection { principal, tool, store, target, outcome, denied, changes, since, until } = arguments.selection;
-    let mut filter = Filter {
-        principal,
-        tool,
-        store,
-        target,
-        outcome,
-        only_denied: denied,
-        only_changes: changes,
-        since,
-        until,
-        ..Filter::default()
-    };
+    let filter =
+        Filter { principal, tool, store, target, outcome, only_denied: denied, only_changes: changes, since, until };
     let state = options.state()?;
     if let Some(tool) = filter.tool.as_deref().filter(|tool| crate::tools::find(tool).is_none()) {
         tracing::warn!("there is no tool {}", printable(tool));
@@ -105,48 +96,40 @@ pub fn run(arguments: Arguments, options: &Options) -> Result<Exit, Error> {
         Some(Command::Verify { head }) => return verify(&state, head, options),
         Some(Command::Export) => {
             let mut output = BufWriter::new(std::io::stdout());
-            catch_up(&state, &mut filter, |entry| writeln!(output, "{}", printable(Json::of(entry).as_str())))?;
+            catch_up(&state, &filter, 0, |entry| writeln!(output, "{}", printable(Json::of(entry).as_str())))?;
             output.flush()?;
         }
         None => {
             let show = |entry: &Entry| if options.json { print_json(entry) } else { print_entry(entry) };
-            let head = state.audit_ends()?.1.sequence;
-            let newest = state.audit_entries(
-                &Filter { before: Some(head + 1), ..filter.clone() },
-                Order::NewestFirst,
-                arguments.limit,
-            )?;
+            let mut seen = state.audit_ends()?.head.sequence;
+            let newest = state.audit_entries(&filter, Walk::BackFrom(seen), arguments.limit)?;
             newest.iter().rev().try_for_each(show)?;
-            if newest.is_empty() && !arguments.follow && !options.json {
-                say!("No record matches in {}.", super::output::shown(state.directory()?))?;
-            }
-            filter.after = Some(head);
             if arguments.follow {
                 loop {
-                    catch_up(&state, &mut filter, show)?;
+                    seen = catch_up(&state, &filter, seen, show)?;
                     std::thread::sleep(FOLLOW_INTERVAL);
                 }
+            } else if newest.is_empty() && !options.json {
+                say!("No record matches in {}.", shown(state.directory()?))?;
             }
         }
     }
     Ok(Exit::Done)
 }
 
-/// Shows the records after those that the filter has passed, and moves it on.
+/// Shows the matching records after the one that was `seen`, and says how far it has looked.
 fn catch_up(
     state: &State,
-    filter: &mut Filter,
+    filter: &Filter,
+    mut seen: i64,
     mut show: impl FnMut(&Entry) -> std::io::Result<()>,
-) -> Result<(), Error> {
-    let head = state.audit_ends()?.1.sequence;
+) -> Result<i64, Error> {
+    let head = state.audit_ends()?.head.sequence;
     loop {
-        let entries = state.audit_entries(filter, Order::OldestFirst, BATCH)?;
+        let entries = state.audit_entries(filter, Walk::After(seen), BATCH)?;
         entries.iter().try_for_each(&mut show)?;
-        let Some(last) = entries.last() else {
-            filter.after = filter.after.max(Some(head));
-            return Ok(());
-        };
-        filter.after = Some(last.sequence);
+        let Some(last) = entries.last() else { return Ok(seen.max(head)) };
+        seen = last.sequence;
     }
 }
 
@@ -176,23 +159,15 @@ fn print_entry(entry: &Entry) -> std::io::Result<()> {
     )
 }
 
-fn verify(state: &State, earlier_head: Option<(i64, String)>, options: &Options) -> Result<Exit, Error> {
+fn verify(state: &State, earlier_head: Option<Link>, options: &Options) -> Result<Exit, Error> {
     if !state.exists() {
-        return Err(Error::message(format!("there is no audit trail in {}", super::output::shown(state.directory()?))));
+        return Err(Error::message(format!("there is no audit trail in {}", shown(state.directory()?))));
     }
     let mut verification = state.verify_audit()?;
-    if let Some((sequence, hash)) = earlier_head {
-        let (pruned, _) = state.audit_ends()?;
-        if sequence < pruned.sequence {
-            return Err(Error::message(format!(
-                "retention has removed the records up to {}, so that head cannot be checked",
-                pruned.sequence
-            )));
-        }
-        let from = Filter { after: Some(sequence.saturating_sub(1)), ..Filter::default() };
-        let is_held = (sequence, &hash) == (pruned.sequence, &pruned.hash)
-            || state.audit_entries(&from, Order::OldestFirst, 1)?.first().is_some_and(|entry| entry.hash == hash);
-        verification.broken_at = verification.broken_at.or((!is_held).then_some(sequence));
+    if let Some(earlier) = earlier_head
+        && !passes_through(state, &earlier)?
+    {
+        verification.broken_at.get_or_insert(earlier.sequence);
     }
     let head = format!("{}:{}", verification.head.sequence, printable(&verification.head.hash));
     match verification.broken_at {
@@ -201,4 +176,15 @@ fn verify(state: &State, earlier_head: Option<(i64, String)>, options: &Options)
         Some(sequence) => say!("{BAD}The chain is broken:{BAD:#} record {sequence} is missing or was altered.")?,
     }
     Ok(if verification.broken_at.is_none() { Exit::Done } else { Exit::Failed })
+}
+
+fn passes_through(state: &State, link: &Link) -> Result<bool, Error> {
+    let pruned = state.audit_ends()?.pruned;
+    if link.sequence < pruned.sequence {
+        let gone =
+            format!("retention has removed the records up to {}, so that head cannot be checked", pruned.sequence);
+        return Err(Error::message(gone));
+    }
+    let held = state.audit_entries(&Filter::default(), Walk::BackFrom(link.sequence), 1)?;
+    Ok(*link == pruned || held.iter().any(|entry| (entry.sequence, &entry.hash) == (link.sequence, &link.hash)))
 }

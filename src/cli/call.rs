@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
-use super::options::Callers;
+use super::deployment::{Deployment, Purpose};
 use super::output::say;
 use super::{Error, Exit, Options, block_on};
 use crate::base::{json, listener, names, text};
@@ -72,7 +72,7 @@ pub fn find(name: &str) -> Result<&'static Tool, Error> {
 pub fn run(arguments: Arguments, options: &Options) -> Result<Exit, Error> {
     let (tool, arguments) = arguments.call.resolve()?;
     let reply = block_on(async {
-        let deployment = options.deploy(Callers::Terminal).await?;
+        let deployment = Deployment::start(options, Purpose::Call).await?;
         let cancellation = CancellationToken::new();
         let interrupted = cancellation.clone().drop_guard();
         tokio::spawn(async move { (listener::termination().await, interrupted) });

@@ -10,34 +10,24 @@ use super::policy::Review;
 use super::{Error, Exit, Options, block_on};
 use crate::base::doctor::{Check, Grade};
 use crate::base::text::printable;
-use crate::demo::Demo;
-use crate::settings::{Profile, Settings, file};
+
+use crate::settings::{Fault, Profile, Settings, file};
 use crate::state::State;
 use crate::tools::Backends;
 
 pub fn run(options: &Options) -> Result<Exit, Error> {
     let (review, settings) = Review::of(options);
     let mut checks = vec![file_check(review.file.as_deref())];
-    checks.extend(
-        review
-            .faults
-            .0
-            .iter()
-            .map(|fault| Check::failed("Settings", fault.to_string(), "Mend it, then run `sluice policy check`.")),
-    );
-    checks.extend(
-        review
-            .warnings
-            .iter()
-            .map(|warning| Check { grade: Grade::Warning, ..Check::ok("Settings", warning.to_string()) }),
-    );
+    let faulty =
+        |fault: &Fault| Check::failed("Settings", fault.to_string(), "Mend it, then run `sluice policy check`.");
+    let risky = |warning: &Fault| Check { grade: Grade::Warning, ..Check::ok("Settings", warning.to_string()) };
+    checks.extend(review.faults.0.iter().map(faulty).chain(review.warnings.iter().map(risky)));
     let origins = settings.as_ref().map(|settings| settings.origins.clone()).unwrap_or_default();
     if let Some(mut settings) = settings {
         checks.extend(review.file.as_deref().and_then(|file| protection_check(file, &settings)));
         checks.push(state_check(&settings));
         checks.extend(block_on(async {
-            let simulation = if options.demo { Some(Demo::start().await?) } else { None };
-            simulation.iter().for_each(|simulation| simulation.redirect(&mut settings));
+            let _simulation = options.simulate(&mut settings).await?;
             // The review has said why they cannot be set up, if they cannot.
             let Ok(backends) = Backends::new(&settings) else { return Ok(Vec::new()) };
             Ok(backends.doctor().await)

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::Error;
 use super::output::shown;
-use crate::base::sqlite::create_private_folder;
+use crate::base::private;
 use crate::settings::file::SYNTAX;
 
 pub struct Document {
@@ -83,8 +83,9 @@ impl Document {
 
     pub fn save(&self) -> Result<(), Error> {
         let mark = if self.had_byte_order_mark { "\u{feff}" } else { "" };
-        let text = format!("{mark}{}{}", self.text(), if self.text().ends_with('\n') { "" } else { "\n" });
-        replace(&self.path, &text)
+        let text = self.text();
+        let ending = if text.ends_with('\n') { "" } else { "\n" };
+        replace(&self.path, &format!("{mark}{text}{ending}"))
             .map_err(|error| Error::message(format!("cannot write {}: {error}", shown(&self.path))))
     }
 
@@ -125,7 +126,7 @@ fn folder_of(path: &Path) -> &Path {
 
 /// The file itself cannot carry the lock, as saving replaces it.
 fn lock_beside(path: &Path) -> io::Result<File> {
-    create_private_folder(folder_of(path))?;
+    private::create_folder(folder_of(path))?;
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let lock_path = path.with_file_name(format!(".{}.sluice-lock", name.trim_start_matches('.')));
     // One that an administrator left can still be locked by reading.

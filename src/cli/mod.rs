@@ -5,6 +5,7 @@ mod approve;
 mod audit;
 mod call;
 mod demo;
+mod deployment;
 mod doctor;
 mod document;
 mod error;

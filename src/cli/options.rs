@@ -1,19 +1,18 @@
-//! The options that every command takes, and the deployment that they describe.
+//! The options that every command takes.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use strum::{VariantArray, VariantNames};
 use tracing::level_filters::LevelFilter;
 
 use super::Error;
-use crate::base::clock::Timestamp;
+
 use crate::demo::Demo;
-use crate::gate::{Gate, LivePolicy};
+
 use crate::policy::Policy;
-use crate::settings::{Fault, Faults, HttpSettings, Profile, Settings, Sources, file};
+use crate::settings::{Faults, Profile, Settings, Sources};
 use crate::state::State;
-use crate::tools::{self, Backends, Toolbox, Toolset};
+use crate::tools::{self, Toolset};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -42,29 +41,13 @@ fn toolset_names() -> clap::builder::PossibleValuesParser {
     <Toolset as VariantNames>::VARIANTS.iter().chain(&["all"]).into()
 }
 
-/// Who calls the tools.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Callers {
-    One,
-    /// A person, who needs no short list of tools.
-    Terminal,
-
-    TokenHolders,
-    /// An operator who only asks what a call would meet.
-    Nobody,
-}
-
-/// A toolbox, with what must live as long as it does.
-pub struct Deployment {
-    pub toolbox: Arc<Toolbox>,
-    pub http: HttpSettings,
-    _simulation: Option<Demo>,
-}
-
 impl Options {
     pub fn sources(&self) -> Result<Sources, Faults> {
         let sources = Sources::of_process(self.config.clone())?;
-        Ok(self.profile.iter().fold(sources, |sources, profile| sources.with_flag("Profile", profile)))
+        Ok(match &self.profile {
+            Some(profile) => sources.with_flag("Profile", profile),
+            None => sources,
+        })
     }
 
     pub fn settings(&self) -> Result<Settings, Faults> {
@@ -74,9 +57,7 @@ impl Options {
     /// The stored state. It opens under faulty settings too, which is when an operator needs it most.
     pub fn state(&self) -> Result<State, Faults> {
         let sources = self.sources()?;
-        let bound =
-            sources.read_file().map_err(Faults::from).and_then(|bytes| sources.bind_leniently(bytes.as_deref()));
-        let (settings, _) = bound.or_else(|faults| {
+        let (settings, _) = sources.load_leniently().or_else(|faults| {
             tracing::warn!("any StateDirectory in the file is ignored, as {faults}");
             sources.bind_leniently(None)
         })?;
@@ -87,58 +68,19 @@ impl Options {
         Ok(Policy::new(self.settings()?.rules, &tools::operations()))
     }
 
-    fn extra_toolsets(&self, callers: Callers) -> Vec<Toolset> {
-        let is_named = |toolset: &Toolset| {
-            callers == Callers::Terminal
-                || self.toolsets.iter().any(|name| name == "all" || name.parse() == Ok(*toolset))
-        };
+    pub fn named_toolsets(&self) -> Vec<Toolset> {
+        let is_named =
+            |toolset: &Toolset| self.toolsets.iter().any(|name| name == "all" || name.parse() == Ok(*toolset));
         <Toolset as VariantArray>::VARIANTS.iter().copied().filter(is_named).collect()
     }
 
-    /// Refuses with every fault of the settings at once.
-    pub async fn deploy(&self, callers: Callers) -> Result<Deployment, Error> {
-        let sources = self.sources()?;
-        let file_bytes = sources.read_file()?;
-        let (mut settings, mut faults) = sources.bind_leniently(file_bytes.as_deref())?;
-        let profile = settings.rules.profile;
-        settings.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        if sources.file().is_none() && file::is_in_working_directory() {
-            let ignored = Fault::of_file(
-                "in the working directory is not read, since an agent can write there; to use it, name it with --config",
-            );
-            if profile == Profile::Mutation { faults.0.push(ignored) } else { tracing::warn!("{ignored}") }
+    /// Under `--demo`, starts the simulation and points the settings at it. It runs until it is dropped.
+    pub async fn simulate(&self, settings: &mut Settings) -> Result<Option<Demo>, Error> {
+        if !self.demo {
+            return Ok(None);
         }
-
-        let simulation = if self.demo { Some(Demo::start().await?) } else { None };
-        simulation.iter().for_each(|simulation| simulation.redirect(&mut settings));
-        let policy = LivePolicy::new(sources, tools::operations(), file_bytes, &settings);
-        // A person's one call gets the gate's own answer, and can still read under a policy that has expired.
-        if matches!(callers, Callers::One | Callers::TokenHolders) {
-            faults.add_new(policy.read().policy()?.start_up_faults(callers == Callers::TokenHolders, Timestamp::now()));
-        }
-        let backends = match Backends::new(&settings) {
-            Ok(backends) => faults.or(backends)?,
-            Err(more) => {
-                faults.add_new(more);
-                return Err(faults.into());
-            }
-        };
-
-        let gate =
-            Gate::new(policy, if callers == Callers::Nobody { Profile::ReadOnly } else { profile }, settings.state)?
-                .simulated(self.demo);
-        Ok(Deployment {
-            toolbox: Toolbox::new(gate, backends, &self.extra_toolsets(callers)).into(),
-            http: settings.http,
-            _simulation: simulation,
-        })
-    }
-}
-
-impl Drop for Deployment {
-    fn drop(&mut self) {
-        if let Err(failure) = self.toolbox.gate().journal().flush() {
-            tracing::warn!("the last reads were not audited: {failure}");
-        }
+        let simulation = Demo::start().await?;
+        simulation.redirect(settings);
+        Ok(Some(simulation))
     }
 }

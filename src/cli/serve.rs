@@ -5,12 +5,12 @@ use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 
 use tokio::net::TcpListener;
 
-use super::options::Callers;
+use super::deployment::{Deployment, Purpose};
 use super::{Error, Exit, Options, block_on};
-use crate::base::clock::Timestamp;
+
 use crate::gate::{self, Gate};
 use crate::mcp::{Handler, http, stdio};
-use crate::policy::Caller;
+use crate::policy::Audience;
 use crate::state::servers::{Presence, Server};
 
 #[derive(clap::Args, Default)]
@@ -27,11 +27,11 @@ fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 pub fn run(arguments: Arguments, options: &Options) -> Result<Exit, Error> {
-    let callers = if arguments.http.is_some() { Callers::TokenHolders } else { Callers::One };
+    let audience = if arguments.http.is_some() { Audience::TokenHolders } else { Audience::One };
     block_on(async {
-        let deployment = options.deploy(callers).await?;
+        let deployment = Deployment::start(options, Purpose::Serve(audience)).await?;
         let toolbox = deployment.toolbox.clone();
-        let _presence = announce(toolbox.gate(), callers);
+        let _presence = announce(toolbox.gate(), audience);
         gate::watch(toolbox.gate().clone());
         if let Some(address) = arguments.http {
             let endpoint = http::Endpoint::new(address, &deployment.http)?;
@@ -51,14 +51,12 @@ pub fn run(arguments: Arguments, options: &Options) -> Result<Exit, Error> {
 }
 
 /// Lets `sluice policy` say which servers an edit reached.
-fn announce(gate: &Gate, callers: Callers) -> Option<Presence> {
-    let reading = gate.policy().read();
-    let policy = reading.policy().ok().filter(|_| callers == Callers::One);
+fn announce(gate: &Gate, audience: Audience) -> Option<Presence> {
     let server = Server {
         pid: std::process::id(),
         file: gate.policy().file().map(ToOwned::to_owned),
         profile: gate.started_as(),
-        principal: policy.and_then(|policy| policy.principal(&Caller::Deployment, Timestamp::now())).map(str::to_owned),
+        principal: gate.policy().last_read().authorization().principal.clone().filter(|_| audience == Audience::One),
         has_fixed_policy: gate.policy().sources().has_in_environment("Authorization"),
         has_fixed_grants: gate.policy().sources().has_in_environment("Authorization:Grants"),
     };

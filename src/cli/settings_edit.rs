@@ -142,12 +142,14 @@ impl Saved {
         }
         say!("{GOOD}{}{GOOD:#} in {}", printable(done), shown(&self.file))?;
         for server in &self.reached {
-            let when = if self.needs_restart.contains(&server.pid) {
-                "restart it for this to take effect"
+            if self.needs_restart.contains(&server.pid) {
+                say!(
+                    "  {CAUTION}restart{CAUTION:#} {} in the Mutation profile for this to take effect",
+                    describe(server)
+                )?;
             } else {
-                "in force from its next call"
-            };
-            say!("  reached {}: {when}", describe(server))?;
+                say!("  reached {}: in force from its next call", describe(server))?;
+            }
         }
         if self.reached.is_empty() {
             say!("  {CAUTION}This reached no running server.{CAUTION:#} It holds for those that start on this file.")?;

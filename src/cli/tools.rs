@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::options::Callers;
+use super::deployment::{Deployment, Purpose};
 use super::output::{STRONG, print_json, print_table, say};
 use super::{Error, Exit, Options, block_on, call};
 use crate::base::text::clip;
@@ -25,9 +25,7 @@ pub fn run(arguments: &Arguments, options: &Options) -> Result<Exit, Error> {
         let tool = call::find(name)?;
         if options.json { print_json(&described(tool))? } else { describe(tool)? }
     } else {
-        let callers =
-            if options.settings()?.rules.authorization.is_for_tokens() { Callers::TokenHolders } else { Callers::One };
-        let offered = block_on(options.deploy(callers))?.toolbox.offered().to_vec();
+        let offered = block_on(Deployment::start(options, Purpose::List))?.toolbox.offered().to_vec();
         if options.json {
             print_json(&offered.into_iter().map(described).collect::<Vec<_>>())?;
         } else {

@@ -3,11 +3,12 @@
 use ssh_key::{Algorithm, PublicKey, SshSig};
 
 use super::Passage;
-use super::proposal::Proposal;
+use super::proposal::{Deployment, Proposal};
 use crate::base::clock::Timestamp;
 use crate::base::{Code, Failure, Result, text};
 use crate::policy::Policy;
-use crate::state::proposals::{Status, Stored, no_such_action};
+use crate::state::State;
+use crate::state::proposals::{Place, Status, Stored, no_such_action};
 
 /// Keeps a signature that was made for another purpose from counting here.
 pub const SIGNATURE_NAMESPACE: &str = "sluice-approval";
@@ -20,7 +21,7 @@ pub fn verify(policy: &Policy, document: &str, signature: &str) -> Result<String
     }
     let signature =
         SshSig::from_pem(signature.trim()).map_err(|_| Failure::refused("The approval is not an SSH signature."))?;
-    let approvers = &policy.rules().authorization.approvers;
+    let approvers = &policy.authorization().approvers;
     let signers: Vec<_> =
         approvers.iter().filter(|approver| approver.key.key_data() == signature.public_key()).collect();
     let Some(signer) = signers.first() else {
@@ -71,15 +72,21 @@ impl Approved {
 }
 
 impl Passage<'_> {
-    /// The caller's proposals, newest first.
-    pub async fn own_proposals(&self) -> Result<Vec<(Stored, Proposal)>> {
-        let all = self.gate.state.offload(|state| state.proposals()).await?;
-        Ok(all.into_iter().filter_map(|stored| self.if_own(stored)).collect())
+    /// Newest first.
+    pub async fn own_proposals(&self, before: Option<Place>, limit: usize) -> Result<Vec<(Stored, Proposal)>> {
+        let owner = self.owner();
+        let listing =
+            move |state: &State| state.proposals_of(&owner.principal, before, limit, |stored| owner.if_own(stored));
+        self.gate.state.offload(listing).await
     }
 
     pub async fn own_proposal(&self, id: &str) -> Result<(Stored, Proposal)> {
         let id = id.to_owned();
-        self.if_own(self.gate.state.offload(move |state| state.proposal(&id)).await?).ok_or_else(no_such_action)
+        self.owner().if_own(self.gate.state.offload(move |state| state.proposal(&id)).await?).ok_or_else(no_such_action)
+    }
+
+    pub fn has_no_approver(&self) -> bool {
+        self.reading().last_good().authorization().approvers.is_empty()
     }
 
     pub async fn approved_proposal(&self, id: &str) -> Result<Approved> {
@@ -97,7 +104,7 @@ impl Passage<'_> {
 
     /// Notes how a run ended, if this call was the one that started it.
     pub async fn finish_proposal(&self, approved: Approved, outcome: Result<&str, Code>) {
-        if self.interim("").is_some_and(|record| record.change_id.is_some()) {
+        if self.has_sent() {
             let note = Some(outcome.map_or_else(|code| code.to_string(), str::to_owned));
             let finished = Stored { status: Status::Finished, note, ..approved.stored };
             // If this fails it stays `started`, which is just as final.
@@ -105,11 +112,22 @@ impl Passage<'_> {
         }
     }
 
+    fn owner(&self) -> Owner {
+        Owner { principal: self.principal().unwrap_or_default().to_owned(), deployment: self.gate.deployment() }
+    }
+}
+
+struct Owner {
+    principal: String,
+    deployment: Deployment,
+}
+
+impl Owner {
     fn if_own(&self, stored: Stored) -> Option<(Stored, Proposal)> {
         let proposal = Proposal::parse(&stored.document).ok()?;
         let is_own = proposal.action_id == stored.id
-            && Some(proposal.principal.as_str()) == self.principal()
-            && proposal.deployment == self.gate.deployment();
+            && proposal.principal == self.principal
+            && proposal.deployment == self.deployment;
         is_own.then_some((stored, proposal))
     }
 }

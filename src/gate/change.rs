@@ -3,7 +3,7 @@
 use super::approval::Approved;
 use super::passage::{recordable, recordable_scope, within_budget};
 use super::proposal::{Preview, Proposal};
-use super::{Passage, Permit, Reading};
+use super::{Passage, Permit, Reading, World};
 use crate::base::clock::Timestamp;
 use crate::base::{Code, Failure, Json, Result};
 use crate::policy::{Allowance, Claim};
@@ -44,7 +44,7 @@ pub enum Mode<'a> {
 /// A change as its caller asked for it.
 pub struct Intent<'a> {
     pub operation: &'static str,
-    pub arguments: Json,
+    pub arguments: &'a serde_json::Value,
     pub rule: ApprovalRule,
     pub mode: Mode<'a>,
 }
@@ -65,7 +65,8 @@ impl Passage<'_> {
         if matches!(intent.mode, Mode::DryRun) {
             self.spend_read()?;
         } else {
-            let principal = if self.gate.is_simulated { format!("{principal} (simulated)") } else { principal };
+            let principal =
+                if self.gate.world == World::Simulated { format!("{principal} (simulated)") } else { principal };
             let per_minute = self.reading().limits().changes_per_minute;
             let spent =
                 self.gate.state.offload(move |state| state.spend_change(&principal, per_minute, Timestamp::now()));
@@ -75,21 +76,25 @@ impl Passage<'_> {
     }
 
     /// Judges what the plan found by the file as it is now, since reading the backend took time.
+    /// A dry run sends nothing, and is judged by one reading as any read is.
     pub async fn clear(&self, Admitted(intent): Admitted<'_>, preview: &Preview) -> Result<Clearance> {
-        let reading = self.gate.policy.read();
-        let Allowance { principal, approval, .. } = self.judge(&reading, intent.operation, &preview.claim)?;
-        let scope = preview.claim.scope().ok_or(Code::BadRequest)?.clone();
+        let fresh = (!matches!(intent.mode, Mode::DryRun)).then(|| self.gate.policy.read());
+        let reading = fresh.as_deref().unwrap_or(self.reading());
+        let Allowance { principal, approval, .. } = self.judge(reading, intent.operation, &preview.claim)?;
+        if !preview.claim.is_resolved() {
+            return Err(Code::BadRequest.into());
+        }
         let needs_approval = intent.rule.needs_approval(approval);
         match intent.mode {
             Mode::DryRun => return Ok(Clearance::DryRun { needs_approval }),
             Mode::Direct if needs_approval => return self.propose(principal, intent, preview).await,
             Mode::Direct => {}
-            Mode::Approved(approved) => self.start_approved(approved, &reading, preview).await?,
+            Mode::Approved(approved) => self.start_approved(approved, reading, preview).await?,
         }
         self.record_sending().await?;
         Ok(Clearance::Go(Permit {
             principal,
-            scope,
+            scope: preview.claim.scope().clone(),
             targets: preview.claim.targets().to_vec(),
             count: preview.claim.count(),
         }))
@@ -106,7 +111,7 @@ impl Passage<'_> {
         self.amend(|record| {
             let named = if decision.is_ok() { usize::MAX } else { MAX_TARGETS_OF_A_DENIAL };
             record.tool = operation.to_owned();
-            record.scope = Some(recordable_scope(claim.reach()));
+            record.scope = Some(recordable_scope(claim.scope()));
             record.targets = claim.targets().iter().take(named).map(|target| recordable(target)).collect();
             record.target_count = Some(claim.count()).filter(|count| *count != record.targets.len() as u64);
         });
@@ -114,8 +119,13 @@ impl Passage<'_> {
     }
 
     async fn propose(&self, principal: String, intent: Intent<'_>, preview: &Preview) -> Result<Clearance> {
-        let proposal =
-            Proposal::new(principal, self.gate.deployment(), intent.operation, intent.arguments, preview.clone());
+        let proposal = Proposal::new(
+            principal,
+            self.gate.deployment(),
+            intent.operation,
+            Json::of(intent.arguments),
+            preview.clone(),
+        );
         let (id, document, expires_at) = (proposal.action_id.clone(), proposal.document(), proposal.expires_at);
         self.amend(|record| record.action_id = Some(id.clone()));
         self.gate.state.offload(move |state| state.propose(&id, &document, expires_at)).await.map_err(unrecorded)?;

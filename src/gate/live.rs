@@ -63,8 +63,7 @@ impl LivePolicy {
         settings: &Settings,
     ) -> Self {
         let policy = Policy::new(settings.rules.clone(), &operations);
-        let in_file = settings.in_file;
-        let reading = Reading { last_good: policy.into(), is_broken: false, in_file };
+        let reading = Reading { last_good: policy.into(), is_broken: false, in_file: settings.in_file };
         Self { sources, operations, latest: Mutex::new((Ok(file_bytes), reading.into())) }
     }
 
@@ -74,6 +73,11 @@ impl LivePolicy {
 
     pub fn file(&self) -> Option<&Path> {
         self.sources.file()
+    }
+
+    /// What the file said when it was last read. Never judge a call by it.
+    pub fn last_read(&self) -> Arc<Policy> {
+        self.latest.lock().1.last_good.clone()
     }
 
     pub fn read(&self) -> Arc<Reading> {

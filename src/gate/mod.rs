@@ -17,15 +17,21 @@ pub use watch::watch;
 
 use crate::base::clock::Timestamp;
 use crate::base::{Json, Result};
-
 use crate::settings::{Fault, Profile, StateSettings};
 use crate::state::{Journal, State};
+
+/// The records, proposals and budgets of a simulation are kept apart from real ones.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum World {
+    Real,
+    Simulated,
+}
 
 pub struct Gate {
     policy: LivePolicy,
     /// An edit can take changes away from a running server, but not give them.
     started_as: Profile,
-    is_simulated: bool,
+    world: World,
     state: State,
     journal: Journal,
     read_budgets: read_budgets::ReadBudgets,
@@ -33,7 +39,7 @@ pub struct Gate {
 
 impl Gate {
     /// Under Mutation, fails if changes could not be recorded.
-    pub fn new(policy: LivePolicy, started_as: Profile, state: StateSettings) -> Result<Self, Fault> {
+    pub fn new(policy: LivePolicy, started_as: Profile, world: World, state: StateSettings) -> Result<Self, Fault> {
         let state = State::new(state);
         if started_as == Profile::Mutation {
             state
@@ -43,17 +49,11 @@ impl Gate {
         Ok(Self {
             policy,
             started_as,
-            is_simulated: false,
+            world,
             journal: Journal::new(state.clone()),
             state,
             read_budgets: Default::default(),
         })
-    }
-
-    /// Keeps the records, proposals and budgets of a simulation apart from real ones.
-    #[must_use]
-    pub fn simulated(self, is_simulated: bool) -> Self {
-        Self { is_simulated, ..self }
     }
 
     pub fn policy(&self) -> &LivePolicy {
@@ -76,7 +76,7 @@ impl Gate {
         proposal::Deployment {
             settings_file: self.policy.file().map(ToOwned::to_owned),
             addresses: self.policy.sources().digest_of_addresses(),
-            simulated: self.is_simulated,
+            simulated: self.world == World::Simulated,
         }
     }
 

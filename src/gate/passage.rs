@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::{Gate, Reading};
+use super::{Gate, Reading, World};
 use crate::base::clock::Timestamp;
 use crate::base::{Code, Failure, Result, Scope, mask, text};
 use crate::policy::Caller;
@@ -33,7 +33,7 @@ impl Gate {
         let reading = self.policy.read();
         // The outcome of a call that is dropped before it ends.
         let mut record = Record::new(recordable(client), recordable(tool), "cancelled");
-        record.simulated = self.is_simulated;
+        record.simulated = self.world == World::Simulated;
         record.principal = reading.last_good().principal(caller, record.time).map(str::to_owned);
         Passage {
             gate: self,
@@ -100,6 +100,10 @@ impl<'a> Passage<'a> {
             duration_micros: self.elapsed_micros(),
             ..record
         })
+    }
+
+    pub(super) fn has_sent(&self) -> bool {
+        self.record.lock().as_ref().is_some_and(|record| record.change_id.is_some())
     }
 
     /// Says how a call that succeeds has ended, if that is more than `ok`.

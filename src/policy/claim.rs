@@ -36,17 +36,13 @@ impl Claim {
     }
 
     /// Where it acts, whether or not its targets are known.
-    pub fn reach(&self) -> &Scope {
+    pub fn scope(&self) -> &Scope {
         let (Self::Targets { scope, .. } | Self::Group { scope, .. } | Self::Unresolved(scope)) = self;
         scope
     }
 
-    /// `None` until it is resolved.
-    pub fn scope(&self) -> Option<&Scope> {
-        match self {
-            Self::Targets { scope, .. } | Self::Group { scope, .. } => Some(scope),
-            Self::Unresolved { .. } => None,
-        }
+    pub fn is_resolved(&self) -> bool {
+        !matches!(self, Self::Unresolved(_))
     }
 
     /// The targets that it names.
@@ -66,7 +62,6 @@ impl Claim {
 
     /// Some backends read an empty list as "everything".
     pub fn is_well_formed(&self) -> bool {
-        let is_resolved = self.scope().is_some();
-        (!is_resolved || self.count() > 0) && self.targets().iter().all(|target| !target.trim().is_empty())
+        (!self.is_resolved() || self.count() > 0) && self.targets().iter().all(|target| !target.trim().is_empty())
     }
 }

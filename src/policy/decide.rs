@@ -49,7 +49,7 @@ impl Policy {
         let principal = self.standing_to_change(caller, now)?;
 
         let for_operation = |grant: &&Grant| grant.operations.iter().any(|granted| granted == operation);
-        let in_scope = |grant: &&Grant| covers(&grant.reach, claim.reach());
+        let in_scope = |grant: &&Grant| covers(&grant.reach, claim.scope());
         let is_live = |grant: &&Grant| grant.reach.is_live(now);
         let granted = || self.grants_of(principal).filter(for_operation);
 
@@ -162,12 +162,13 @@ fn cover_all(grants: &[&Grant], claim: &Claim) -> bool {
 
 /// Whether the call could reach anything that the grant is about, however it spells the target.
 fn touches(grant: &Grant, claim: &Claim) -> bool {
-    let Some(scope) = claim.scope() else { return false };
+    let scope = claim.scope();
     let overlap = |granted: &str, asked: &str| {
-        granted == Scope::ALL || asked == Scope::ALL || granted.eq_ignore_ascii_case(asked)
+        granted == Scope::ALL || asked == Scope::ALL || granted.trim().eq_ignore_ascii_case(asked.trim())
     };
     let is_named = |target: &String| grant.targets.iter().any(|granted| overlap(granted, target));
-    overlap(&grant.reach.event_store, &scope.store)
+    claim.is_resolved()
+        && overlap(&grant.reach.event_store, &scope.store)
         && overlap(&grant.reach.namespace, &scope.namespace)
         && (claim.targets().is_empty() || claim.targets().iter().any(is_named))
 }

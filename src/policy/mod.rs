@@ -6,6 +6,7 @@ mod review;
 
 pub use claim::Claim;
 pub use decide::{Allowance, Denial};
+pub use review::Audience;
 
 use crate::base::clock::Timestamp;
 use crate::settings::{Authorization, Fault, Faults, Rules};
@@ -61,7 +62,7 @@ impl Policy {
         self.authorization().revokes(principal)
     }
 
-    fn authorization(&self) -> &Authorization {
+    pub fn authorization(&self) -> &Authorization {
         &self.rules.authorization
     }
 }

@@ -36,11 +36,26 @@ fn fault(grant: &Grant, key: &str, cause: &str) -> Fault {
     Fault::at(&format!("{}:{key}", grant.reach.path), cause)
 }
 
+/// Who names a server's callers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Audience {
+    /// `Authorization:Principal` does.
+    One,
+    TokenHolders,
+}
+
+impl Audience {
+    /// The one that a policy was written for.
+    pub fn of(policy: &Authorization) -> Self {
+        if policy.principal.is_none() && !policy.tokens.is_empty() { Self::TokenHolders } else { Self::One }
+    }
+}
+
 impl Policy {
-    /// Why a server must not start. `is_shared` says that tokens name its callers, not `Principal`.
-    pub fn start_up_faults(&self, is_shared: bool, now: Timestamp) -> Faults {
+    /// Why a server must not start.
+    pub fn start_up_faults(&self, audience: Audience, now: Timestamp) -> Faults {
         let Authorization { principal, expires_at, tokens, reads, .. } = self.authorization();
-        let mut faults = Vec::new();
+        let (mut faults, is_shared) = (Vec::new(), audience == Audience::TokenHolders);
         if is_shared && tokens.is_empty() {
             faults.push(Fault::at(
                 "Authorization:Tokens",
@@ -104,6 +119,11 @@ impl Policy {
             let expiry = self.authorization().end_of(&grant.reach);
             let is_destructive = grant.operations.iter().any(|operation| destructive.contains(&operation.as_str()));
             let is_unchecked = is_destructive && grant.approval != Some(Approval::Required);
+            for (key, name) in
+                grant.reach.names().into_iter().chain(grant.targets.iter().map(|target| ("Targets", target)))
+            {
+                note(name.trim() != name, fault(grant, key, "starts or ends with a space, and names match exactly"));
+            }
             note(grant.reach.event_store == Scope::ALL, fault(grant, "EventStore", "matches every store and service"));
             note(grant.reach.namespace == Scope::ALL, fault(grant, "Namespace", "matches every namespace and tenant"));
             note(

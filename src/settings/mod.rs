@@ -1,5 +1,6 @@
 //! From the file, the environment and the flags to typed settings.
 
+mod authorization;
 pub mod chronicle;
 mod fault;
 pub mod file;
@@ -12,11 +13,10 @@ pub mod services;
 mod sources;
 pub mod traces;
 
+pub use authorization::{Approval, Approver, Authorization, Capability, Grant, Reach, ReadGrant, Token};
 pub use fault::{Fault, Faults, SECTION};
 pub use layers::Origin;
-pub use rules::{
-    Approval, Approver, Authorization, Capability, Grant, Limits, Profile, Reach, ReadGrant, Rules, Token,
-};
+pub use rules::{Limits, Profile, Rules};
 pub use section::Section;
 pub use server::{HttpSettings, StateSettings};
 pub use sources::{InFile, Sources};

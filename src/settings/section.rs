@@ -94,7 +94,11 @@ impl<'a> Section<'a> {
         range: RangeInclusive<T>,
     ) -> Option<T> {
         let cause = || format!("must be a whole number from {} to {}", range.start(), range.end());
-        self.parsed(key, |text| text.parse().ok().filter(|number| range.contains(number)).ok_or_else(cause))
+        self.parsed(key, |text| {
+            // Some programs write every number as a double.
+            let whole = text.strip_suffix(".0").unwrap_or(text);
+            whole.parse().ok().filter(|number| range.contains(number)).ok_or_else(cause)
+        })
     }
 
     pub fn time(&mut self, key: &'static str) -> Option<Timestamp> {

@@ -1,4 +1,4 @@
-//! Settings of the process itself: its state, its log and its HTTP endpoint.
+//! Settings of the process itself: its state and its HTTP endpoint.
 
 use std::path::PathBuf;
 use std::time::Duration;

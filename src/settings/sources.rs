@@ -84,6 +84,10 @@ impl Sources {
         self.bind(self.read_file()?.as_deref())
     }
 
+    pub fn load_leniently(&self) -> Result<(Settings, Faults), Faults> {
+        self.bind_leniently(self.read_file()?.as_deref())
+    }
+
     /// The settings that hold if the file has these bytes.
     pub fn bind(&self, file_bytes: Option<&[u8]>) -> Result<Settings, Faults> {
         let (settings, faults) = self.bind_leniently(file_bytes)?;

@@ -1,6 +1,6 @@
 //! The audit trail: one record for each call, each hashed together with the hash before it.
 
-use rusqlite::{Transaction, named_params, params};
+use rusqlite::{Transaction, params};
 use serde::{Deserialize, Serialize};
 
 use super::{Durability, State};
@@ -68,37 +68,6 @@ impl Record {
     }
 }
 
-/// A record as it is stored.
-#[derive(Clone, Debug, Serialize)]
-pub struct Entry {
-    pub sequence: i64,
-    pub hash: String,
-    pub record: Json,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Filter {
-    /// The empty name stands for callers that had none.
-    pub principal: Option<String>,
-    pub tool: Option<String>,
-    pub store: Option<String>,
-    pub target: Option<String>,
-    pub outcome: Option<String>,
-    pub only_denied: bool,
-    pub only_changes: bool,
-    pub since: Option<Timestamp>,
-    pub until: Option<Timestamp>,
-    /// Bounds on the sequence, both exclusive.
-    pub after: Option<i64>,
-    pub before: Option<i64>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Order {
-    OldestFirst,
-    NewestFirst,
-}
-
 /// A place in the chain.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Link {
@@ -111,7 +80,6 @@ impl Link {
         Self { sequence: self.sequence + 1, hash: token::sha256_hex([&self.hash, record].concat()) }
     }
 
-    /// `head` is the newest record, and `pruned` the last that retention removed.
     fn load(transaction: &Transaction<'_>, end: &str) -> Result<Self> {
         let mut select = transaction.prepare_cached("SELECT sequence, hash FROM audit_ends WHERE name = ?1")?;
         Ok(select.query_row([end], |row| Ok(Self { sequence: row.get(0)?, hash: row.get(1)? }))?)
@@ -122,6 +90,13 @@ impl Link {
             transaction.prepare_cached("UPDATE audit_ends SET sequence = ?2, hash = ?3 WHERE name = ?1")?;
         Ok(update.execute(params![end, self.sequence, self.hash]).map(drop)?)
     }
+}
+
+pub struct Ends {
+    /// The last record that retention removed.
+    pub pruned: Link,
+    /// The newest record.
+    pub head: Link,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -151,41 +126,9 @@ impl State {
         prune(transaction, Timestamp::now().minus(self.0.settings.audit_retention))
     }
 
-    /// The last record that retention removed, and the newest.
-    pub fn audit_ends(&self) -> Result<(Link, Link)> {
-        self.search(|transaction| Ok((Link::load(transaction, "pruned")?, Link::load(transaction, "head")?)))
-    }
-
-    pub fn audit_entries(&self, filter: &Filter, order: Order, limit: usize) -> Result<Vec<Entry>> {
-        let direction = if order == Order::NewestFirst { "DESC" } else { "ASC" };
-        let query = format!(
-            "SELECT sequence, hash, record FROM audit
-             WHERE sequence > :after AND sequence < :before AND json_valid(record)
-               AND (:principal IS NULL OR coalesce(record ->> 'principal', '') = :principal)
-               AND (:tool IS NULL OR record ->> 'tool' = :tool)
-               AND (:store IS NULL OR record ->> 'eventStore' = :store)
-               AND (:target IS NULL OR :target IN (SELECT value FROM json_each(record, '$.targets')))
-               AND (:outcome IS NULL OR :outcome IN (record ->> 'outcome', record ->> 'decision'))
-               AND (NOT :denied OR record ->> 'decision' <> 'allowed')
-               AND (NOT :changes OR record ->> 'changeId' IS NOT NULL)
-               AND (:since IS NULL OR julianday(record ->> 'time') >= julianday(:since))
-               AND (:until IS NULL OR julianday(record ->> 'time') <= julianday(:until))
-             ORDER BY sequence {direction} LIMIT :limit"
-        );
-        let text = |time: Option<Timestamp>| time.map(|time| time.to_string());
-        let parameters = named_params! {
-            ":after": filter.after.unwrap_or(0), ":before": filter.before.unwrap_or(i64::MAX),
-            ":principal": filter.principal, ":tool": filter.tool, ":store": filter.store, ":target": filter.target,
-            ":outcome": filter.outcome, ":denied": filter.only_denied, ":changes": filter.only_changes,
-            ":since": text(filter.since), ":until": text(filter.until), ":limit": i64::try_from(limit).unwrap_or(i64::MAX),
-        };
+    pub fn audit_ends(&self) -> Result<Ends> {
         self.search(|transaction| {
-            let mut select = transaction.prepare_cached(&query)?;
-            let entries = select.query_map(parameters, |row| {
-                let record = Json::parse(row.get_ref(2)?.as_str()?).unwrap_or_default();
-                Ok(Entry { sequence: row.get(0)?, hash: row.get(1)?, record })
-            })?;
-            Ok(entries.collect::<Result<_, _>>()?)
+            Ok(Ends { pruned: Link::load(transaction, "pruned")?, head: Link::load(transaction, "head")? })
         })
     }
 

@@ -5,6 +5,8 @@ pub mod audit;
 mod budgets;
 mod journal;
 pub mod proposals;
+mod schema;
+pub mod search;
 pub mod servers;
 
 use std::path::Path;
@@ -20,19 +22,6 @@ use crate::settings::StateSettings;
 
 pub const FILE_NAME: &str = "sluice.db";
 
-const MIGRATIONS: &[&str] = &["
-    CREATE TABLE audit (sequence INTEGER PRIMARY KEY, record TEXT NOT NULL, hash TEXT NOT NULL) STRICT;
-    CREATE TABLE audit_ends (name TEXT PRIMARY KEY, sequence INTEGER NOT NULL, hash TEXT NOT NULL) STRICT;
-    INSERT INTO audit_ends VALUES ('pruned', 0, ''), ('head', 0, '');
-    CREATE TABLE changes (principal TEXT NOT NULL, at_millis INTEGER NOT NULL) STRICT;
-    CREATE INDEX changes_by_principal ON changes (principal, at_millis);
-    CREATE TABLE proposals (
-        id TEXT PRIMARY KEY, document TEXT NOT NULL, expires_millis INTEGER NOT NULL, status TEXT NOT NULL,
-        signature TEXT, note TEXT
-    ) STRICT;
-    CREATE TABLE alert_marks (id TEXT PRIMARY KEY, mark TEXT NOT NULL, at_millis INTEGER NOT NULL) STRICT;
-"];
-
 /// The state folder's database, opened on first use. Its methods block.
 #[derive(Clone)]
 pub struct State(Arc<Shared>);
@@ -42,7 +31,7 @@ type Slot = Mutex<Option<Connection>>;
 struct Shared {
     settings: StateSettings,
     connection: Slot,
-    /// For searches of the audit trail, which must not hold up a change.
+    /// For searches, which must not hold up a change.
     searcher: Slot,
 }
 
@@ -115,7 +104,7 @@ impl State {
         slot.take_if(|_| !path.exists());
         let connection = match slot.take() {
             Some(connection) => connection,
-            None => sqlite::open(&path, MIGRATIONS)?,
+            None => sqlite::open(&path, schema::MIGRATIONS)?,
         };
         work(slot.insert(connection))
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rusqlite::{OptionalExtension, Row, params};
+use rusqlite::{OptionalExtension, Row, Transaction, params};
 use serde::Serialize;
 
 use super::audit::Record;
@@ -32,20 +32,41 @@ pub struct Stored {
     pub id: String,
     /// The exact text that an approver signs.
     pub document: String,
+    pub expires_millis: i64,
     pub status: Status,
     pub signature: Option<String>,
     /// Why it was rejected, or how it ended.
     pub note: Option<String>,
 }
 
+/// A proposal's place in the order of time: its expiry, and its id.
+pub type Place = (i64, String);
+
 impl Stored {
+    pub fn place(&self) -> Place {
+        (self.expires_millis, self.id.clone())
+    }
+
+    fn load(transaction: &Transaction<'_>, id: &str) -> Result<Self> {
+        let mut select = transaction.prepare_cached(&format!("SELECT {COLUMNS} FROM proposals WHERE id = ?1"))?;
+        select.query_row([id], Self::read).optional()?.ok_or_else(no_such_action)
+    }
+
     fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
-        let has_expired = row.get::<_, i64>(2)? <= Timestamp::now().unix_millis();
+        let expires_millis = row.get(2)?;
+        let has_expired = expires_millis <= Timestamp::now().unix_millis();
         let status = match row.get_ref(3)?.as_str()?.parse().unwrap_or(Status::Rejected) {
             Status::Pending | Status::Approved if has_expired => Status::Expired,
             status => status,
         };
-        Ok(Self { id: row.get(0)?, document: row.get(1)?, status, signature: row.get(4)?, note: row.get(5)? })
+        Ok(Self {
+            id: row.get(0)?,
+            document: row.get(1)?,
+            expires_millis,
+            status,
+            signature: row.get(4)?,
+            note: row.get(5)?,
+        })
     }
 }
 
@@ -65,34 +86,48 @@ impl State {
     }
 
     pub fn proposal(&self, id: &str) -> Result<Stored> {
-        let query = format!("SELECT {COLUMNS} FROM proposals WHERE id = ?1");
-        self.read(|transaction| {
-            transaction.query_row(&query, [id], Stored::read).optional()?.ok_or_else(no_such_action)
+        self.read(|transaction| Stored::load(transaction, id))
+    }
+
+    /// Those that expire after `since`, newest first.
+    pub fn proposals(&self, since: Option<Timestamp>) -> Result<Vec<Stored>> {
+        let query = format!("SELECT {COLUMNS} FROM proposals WHERE expires_millis > ?1 ORDER BY expires_millis DESC");
+        self.search(|transaction| {
+            let mut select = transaction.prepare(&query)?;
+            Ok(select.query_map([since.map_or(0, Timestamp::unix_millis)], Stored::read)?.collect::<Result<_, _>>()?)
         })
     }
 
-    /// Newest first.
-    pub fn proposals(&self) -> Result<Vec<Stored>> {
-        self.read(|transaction| {
-            let mut select =
-                transaction.prepare(&format!("SELECT {COLUMNS} FROM proposals ORDER BY expires_millis DESC"))?;
-            Ok(select.query_map([], Stored::read)?.collect::<Result<_, _>>()?)
+    /// The first `limit` of a principal's proposals that `keep` takes, newest first.
+    pub fn proposals_of<T>(
+        &self,
+        principal: &str,
+        before: Option<Place>,
+        limit: usize,
+        keep: impl Fn(Stored) -> Option<T>,
+    ) -> Result<Vec<T>> {
+        let query = format!(
+            "SELECT {COLUMNS} FROM proposals
+             WHERE json_valid(document) AND document ->> 'principal' = ?1 AND (expires_millis, id) < (?2, ?3)
+             ORDER BY expires_millis DESC, id DESC"
+        );
+        let (expires_millis, id) = before.unwrap_or((i64::MAX, String::new()));
+        self.search(|transaction| {
+            let mut select = transaction.prepare_cached(&query)?;
+            let all = select.query_map(params![principal, expires_millis, id], Stored::read)?;
+            Ok(all.filter_map(|stored| stored.map(&keep).transpose()).take(limit).collect::<Result<_, _>>()?)
         })
     }
 
     /// Takes an approved proposal's one run. The audit trail has the last word, as it cannot be edited unnoticed.
     pub fn start_proposal(&self, started: &Stored) -> Result<()> {
-        // A proposal lives for minutes, so the search stops at the first record that is older than any that could run.
-        let query = "SELECT CASE WHEN record ->> 'actionId' IS NOT ?1 THEN NULL
-                                 WHEN record ->> 'changeId' IS NOT NULL THEN 'finished'
-                                 WHEN record ->> 'outcome' = 'rejected' THEN 'rejected' END AS ending
-                     FROM audit
-                     WHERE json_valid(record) AND (ending IS NOT NULL OR unixepoch(record ->> 'time') < unixepoch() - 3600)
-                     ORDER BY sequence DESC LIMIT 1";
-        let ending: Option<Option<String>> =
-            self.read(|transaction| Ok(transaction.query_row(query, [&started.id], |row| row.get(0)).optional()?))?;
-        match ending.flatten() {
-            Some(ending) => Err(ending.parse().unwrap_or(Status::Finished).refusal()),
+        let query = "SELECT record ->> 'changeId' IS NOT NULL AS has_run FROM audit_fields
+                     WHERE action_id = ?1 AND (has_run OR record ->> 'outcome' = 'rejected')";
+        match self
+            .read(|transaction| Ok(transaction.query_row(query, [&started.id], |row| row.get(0)).optional()?))?
+        {
+            Some(true) => Err(Status::Finished.refusal()),
+            Some(false) => Err(Status::Rejected.refusal()),
             None => self.advance_proposal(started, &[Status::Approved], &[]),
         }
     }
@@ -100,9 +135,7 @@ impl State {
     /// Stores `next`, and `records` with it, if the proposal still has one of the statuses `from`. Of any who race, one succeeds.
     pub fn advance_proposal(&self, next: &Stored, from: &[Status], records: &[Record]) -> Result<()> {
         self.write(Durability::PowerCut, |transaction| {
-            let query = format!("SELECT {COLUMNS} FROM proposals WHERE id = ?1");
-            let current =
-                transaction.query_row(&query, [&next.id], Stored::read).optional()?.ok_or_else(no_such_action)?;
+            let current = Stored::load(transaction, &next.id)?;
             if !from.contains(&current.status) {
                 return Err(current.status.refusal());
             }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::State;
-use crate::base::{Json, sqlite};
+use crate::base::{Json, private};
 use crate::settings::Profile;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,7 +37,7 @@ impl Drop for Presence {
 impl State {
     pub fn announce(&self, server: &Server) -> io::Result<Presence> {
         let folder = self.servers_folder()?;
-        sqlite::create_private_folder(&folder)?;
+        private::create_folder(&folder)?;
         // It gets its name only once it is locked, so that nobody clears it away as stale.
         let mut draft = tempfile::Builder::new().prefix("").suffix(".new").tempfile_in(&folder)?;
         draft.write_all(Json::of(server).as_str().as_bytes())?;

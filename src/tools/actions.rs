@@ -1,12 +1,11 @@
 //! The agent's side of approval. No tool can approve.
 
-use std::cmp::Reverse;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use super::asked::StatedChange;
 use super::carry_out::{self, ChangeAnswer};
 use super::tool::Kind;
 use super::{Call, Effect, Read, Tool, Toolset, arguments};
@@ -93,8 +92,9 @@ impl Read for ActionsListMine {
     }
 
     async fn run(self, call: &Call<'_>) -> Result<Page> {
-        let newest_first = |(stored, proposal): &(Stored, Proposal)| (Reverse(proposal.proposed_at), stored.id.clone());
-        Page::of(call.passage.own_proposals().await?, newest_first, Action::from, &self.paging, call.bound())
+        let limit = self.paging.limit()?;
+        let own = call.passage.own_proposals(self.paging.after()?, limit + 1).await?;
+        Ok(Page::fill(own.into_iter().map(|action| (action.0.place(), Action::from(action))), limit, call.bound()))
     }
 }
 
@@ -116,7 +116,8 @@ pub(super) async fn run(
     let approved = call.passage.approved_proposal(&action_id).await?;
     let tool = super::find(&approved.proposal().tool).ok_or(Code::BadRequest)?;
     let arguments = approved.proposal().arguments.decode().ok_or(Code::BadRequest)?;
-    let result = carry_out::change(tool, arguments, Mode::Approved(&approved), call, cancellation).await;
+    let change = StatedChange::of(tool, arguments, call)?;
+    let result = carry_out::change(change, Mode::Approved(&approved), call, cancellation).await;
     let outcome = result.as_ref().map(|answer| answer.as_ref().map_or("cancelled", |answer| answer.outcome.into()));
     call.passage.finish_proposal(approved, outcome.map_err(Failure::code)).await;
     result

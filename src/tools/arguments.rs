@@ -5,33 +5,42 @@ use serde_json::{Map, Value};
 
 use crate::base::{Failure, Result, names, text};
 
+/// Each backend has its own word for the two halves of a scope.
+const SYNONYMS: [&[&str]; 2] = [&["eventStore", "serviceName"], &["namespace", "tenantId", "environment"]];
+
 /// Null means omitted, a number or flag may come as text, and an unknown name is an error: `dry_run` for
 /// `dryRun` would otherwise do the real thing.
 pub(super) fn normalize(given: Map<String, Value>, schema: &Map<String, Value>) -> Result<Map<String, Value>> {
     let known = schema.get("properties").and_then(Value::as_object);
-    let mut arguments = Map::new();
+    let property = |name: &str| known?.get(name)?.as_object();
+    if let Some(name) = given.keys().find(|name| property(name).is_none()) {
+        return Err(unknown(name, known.into_iter().flat_map(Map::keys).collect(), &given));
+    }
+    let mut arguments = Map::with_capacity(given.len());
     for (name, value) in given {
-        let Some(property) = known.and_then(|known| known.get(&name)?.as_object()) else {
-            let known: Vec<_> = known.into_iter().flat_map(Map::keys).collect();
-            let advice = names::nearest(&name, &known)
-                .first()
-                .map_or("This tool takes none.".into(), |nearest| format!("Did you mean {nearest}?"));
-            return Err(Failure::invalid_argument(format!(
-                "There is no argument '{}'. {advice}",
-                text::clip(&name, 80)
-            ))
-            .with("arguments", known));
-        };
-        if !value.is_null() {
+        if let Some(property) = property(&name).filter(|_| !value.is_null()) {
             let value = conform(&name, value, property)?;
             arguments.insert(name, value);
         }
     }
-    let required = schema.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
-    match required.into_iter().find(|name| !arguments.contains_key(*name)) {
+    let mut required = schema.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+    match required.find(|name| !arguments.contains_key(*name)) {
         Some(name) => Err(Failure::invalid_argument(format!("{name} is required."))),
         None => Ok(arguments),
     }
+}
+
+fn unknown(name: &str, known: Vec<&String>, given: &Map<String, Value>) -> Failure {
+    let unused = || known.iter().filter(|known| !given.contains_key(known.as_str()));
+    let synonym =
+        unused().find(|known| SYNONYMS.iter().any(|words| words.contains(&name) && words.contains(&known.as_str())));
+    let advice = match synonym.map(ToString::to_string).or_else(|| names::alike(name, unused())) {
+        Some(meant) => format!("Did you mean {meant}?"),
+        None if known.is_empty() => "This tool takes none.".into(),
+        None => "See arguments for those that exist.".into(),
+    };
+    Failure::invalid_argument(format!("There is no argument '{}'. {advice}", text::clip(name, 80)))
+        .with("arguments", known)
 }
 
 fn conform(name: &str, value: Value, schema: &Map<String, Value>) -> Result<Value> {
@@ -75,6 +84,9 @@ fn conform(name: &str, value: Value, schema: &Map<String, Value>) -> Result<Valu
         ("object", value @ Value::Object(_))
         | ("number", value @ Value::Number(_))
         | ("boolean", value @ Value::Bool(_)) => Ok(value),
+        ("string", Value::Array(_)) => {
+            wrong("a string, not a list; where it takes several, put commas between them".into())
+        }
         ("boolean", _) => wrong("true or false".into()),
         ("integer", _) => wrong("a whole number".into()),
         ("array" | "object", _) => wrong(format!("an {wanted}")),

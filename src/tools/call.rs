@@ -24,13 +24,17 @@ pub type ProgressSink<'a> = &'a (dyn Fn(Progress) -> BoxFuture<'static, ()> + Se
 
 /// Derefs to the [`Backends`].
 pub struct Call<'a> {
-    pub(super) backends: &'a Backends,
+    backends: &'a Backends,
     pub(super) passage: &'a Passage<'a>,
-    pub(super) bound: Bound,
-    pub(super) progress: Option<ProgressSink<'a>>,
+    bound: Bound,
+    progress: Option<ProgressSink<'a>>,
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    pub(super) fn new(backends: &'a Backends, passage: &'a Passage<'a>, progress: Option<ProgressSink<'a>>) -> Self {
+        Self { backends, passage, bound: passage.reading().bound(), progress }
+    }
+
     pub fn bound(&self) -> &Bound {
         &self.bound
     }

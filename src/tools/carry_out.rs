@@ -1,16 +1,18 @@
 //! Takes a change through the gate, step by step.
 
 use serde::Serialize;
-use serde_json::Value;
+
 use tokio_util::sync::CancellationToken;
 
-use super::tool::Kind;
-use super::{Call, Outcome, Plan, Tool};
+use super::asked::StatedChange;
+use super::{Call, Outcome, Plan};
 use crate::base::clock::Timestamp;
-use crate::base::{Code, Failure, Json, Result};
+use crate::base::{Json, Result};
 use crate::gate::proposal::Preview;
 use crate::gate::{Clearance, Intent, Mode};
 use crate::policy::Claim;
+
+const NO_APPROVER: &str = "Nobody can approve this until the operator lists someone under Authorization:Approvers.";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -56,19 +58,15 @@ struct Planned {
 
 /// `None` if the caller cancelled, which it can until the gate has cleared the change.
 pub(super) async fn change(
-    tool: &Tool,
-    arguments: Value,
+    StatedChange { operation, arguments, steps, claim, rule }: StatedChange,
     mode: Mode<'_>,
     call: &Call<'_>,
     cancellation: &CancellationToken,
 ) -> Result<Option<ChangeAnswer>> {
-    let Kind::Change(bind) = tool.kind else { return Err(Code::BadRequest.into()) };
-    let change = bind(&arguments).map_err(as_bad_request)?;
-    let (claim, rule) = change.stated_claim(call).map_err(as_bad_request)?;
-    let intent = Intent { operation: tool.name(), arguments: Json::of(&arguments), rule, mode };
+    let intent = Intent { operation, arguments: &arguments, rule, mode };
     let admitted = call.passage.admit_change(intent, &claim).await?;
 
-    let Some(plan) = cancellation.run_until_cancelled(change.prepare(call, &claim)).await else { return Ok(None) };
+    let Some(plan) = cancellation.run_until_cancelled(steps.prepare(call, &claim)).await else { return Ok(None) };
     let Plan { claim: restated, effect, before, details, warnings, state: apply } = plan?;
 
     let preview = Preview { claim: restated.unwrap_or_else(|| claim.clone()), effect, before, details, warnings };
@@ -79,6 +77,7 @@ pub(super) async fn change(
     let (outcome, particulars) = match clearance {
         Clearance::DryRun { needs_approval } => (Outcome::DryRun, Particulars::DryRun { needs_approval, planned }),
         Clearance::Proposed(proposal) => {
+            warnings.extend(call.passage.has_no_approver().then(|| NO_APPROVER.into()));
             let action_id = proposal.action_id;
             let next = format!(
                 "Nothing has changed yet. Ask an approver to run `sluice approve {action_id}`, then call actions_run."
@@ -95,9 +94,4 @@ pub(super) async fn change(
         }
     };
     Ok(Some(ChangeAnswer { outcome, particulars, before, warnings }))
-}
-
-/// A change whose arguments are at fault is denied, like one that the policy does not allow.
-pub(super) fn as_bad_request(failure: Failure) -> Failure {
-    if failure.code() == Code::InvalidArgument { Failure::new(Code::BadRequest, failure.message()) } else { failure }
 }

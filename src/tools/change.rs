@@ -22,6 +22,7 @@ pub trait Change: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     const TOOLSETS: &'static [Toolset];
     /// Whether it can lose something for good, so that clients should ask the user first.
     const DESTRUCTIVE: bool;
+    const APPROVAL_RULE: fn(&Call) -> ApprovalRule = |_| ApprovalRule::AsGranted;
 
     /// What `plan` learned that `apply` needs.
     type State: Send;
@@ -29,10 +30,6 @@ pub trait Change: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     /// What the arguments say that the change will touch, with defaults filled in. No backend is asked.
     /// `invalid_argument` reaches the caller as `bad_request`.
     fn claim(&self, call: &Call) -> Result<Claim>;
-
-    fn approval_rule(&self, _call: &Call) -> ApprovalRule {
-        ApprovalRule::AsGranted
-    }
 
     /// Reads the targets, and refuses what would be ignored or do harm. A dry run ends here.
     fn plan(&self, call: &Call, claim: &Claim) -> impl Future<Output = Result<Plan<Self::State>>> + Send;
@@ -150,14 +147,14 @@ pub async fn observe<T, F: Future<Output = Result<T>>>(
 pub(super) type Apply<'a> = Box<dyn FnOnce(Permit) -> BoxFuture<'a, Result<Report>> + Send + 'a>;
 
 pub(super) trait AnyChange: Send + Sync {
-    fn stated_claim(&self, call: &Call) -> Result<(Claim, ApprovalRule)>;
+    fn stated_claim(&self, call: &Call) -> Result<Claim>;
 
     fn prepare<'a>(&'a self, call: &'a Call, claim: &'a Claim) -> BoxFuture<'a, Result<Plan<Apply<'a>>>>;
 }
 
 impl<T: Change> AnyChange for T {
-    fn stated_claim(&self, call: &Call) -> Result<(Claim, ApprovalRule)> {
-        Ok((self.claim(call)?, self.approval_rule(call)))
+    fn stated_claim(&self, call: &Call) -> Result<Claim> {
+        self.claim(call)
     }
 
     fn prepare<'a>(&'a self, call: &'a Call, claim: &'a Claim) -> BoxFuture<'a, Result<Plan<Apply<'a>>>> {

@@ -4,6 +4,8 @@
 mod actions;
 pub mod alerts;
 mod arguments;
+mod asked;
+mod audit;
 mod backends;
 mod call;
 mod carry_out;
@@ -12,7 +14,7 @@ pub mod chronicle;
 pub mod critter;
 pub mod design;
 pub mod fleet;
-mod own_record;
+mod permissions;
 pub mod prompts;
 mod read;
 pub mod reference;
@@ -24,12 +26,15 @@ pub mod triage;
 
 use std::sync::LazyLock;
 
+pub use asked::Demand;
 pub use backends::Backends;
 pub use call::{Call, Progress, ProgressSink};
 pub use change::{Change, Outcome, Plan, Report, observe};
 pub use read::Read;
 pub use tool::{Effect, Tool, Toolset};
-pub use toolbox::{Demand, Reply, Request, Toolbox};
+pub use toolbox::{Reply, Request, Toolbox};
+
+use crate::base::{Result, names};
 
 /// Every tool that exists, in the order in which they are listed.
 pub fn catalogue() -> &'static [Tool] {
@@ -42,7 +47,8 @@ pub fn catalogue() -> &'static [Tool] {
             critter::tools,
             fleet::tools,
             traces::tools,
-            own_record::tools,
+            permissions::tools,
+            audit::tools,
             actions::tools,
         ];
         families.into_iter().flat_map(|tools| tools()).collect()
@@ -52,6 +58,10 @@ pub fn catalogue() -> &'static [Tool] {
 
 pub fn find(name: &str) -> Option<&'static Tool> {
     catalogue().iter().find(|tool| tool.name() == name)
+}
+
+fn require(name: &str) -> Result<&'static Tool> {
+    find(name).ok_or_else(|| names::not_found("tool", name, catalogue().iter().map(Tool::name)))
 }
 
 /// The names that a grant can list under `Operations`.

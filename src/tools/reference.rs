@@ -29,9 +29,11 @@ pub fn page() -> String {
     page
 }
 
-/// The first sentence of the description.
+/// The first sentence of the description, with the next if it says little.
 pub fn summary(tool: &Tool) -> &str {
-    tool.description().split_inclusive(". ").next().unwrap_or_default().trim()
+    let description = tool.description();
+    let end = description.match_indices(". ").map(|(stop, _)| stop + 1).find(|end| *end >= 20);
+    end.and_then(|end| description.get(..end)).unwrap_or(description)
 }
 
 pub fn effect_in_full(tool: &Tool) -> String {

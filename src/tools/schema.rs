@@ -21,18 +21,21 @@ pub(super) fn derive<T: JsonSchema>() -> Schema {
     settings.into_generator().into_root_schema_for::<T>()
 }
 
+/// The argument that every change has besides its own.
+pub(super) fn dry_run() -> (String, Value) {
+    let description = "Pass the policy and show what would happen, without changing anything.";
+    (DRY_RUN.into(), json!({ "type": "boolean", "description": description }))
+}
+
 /// The doc comment of the arguments' type is the tool's description.
-pub(super) fn describe(schema: Schema, has_dry_run: bool) -> Described {
+pub(super) fn describe(schema: Schema, added: Option<(String, Value)>) -> Described {
     let mut derived = simplify(schema.to_value());
     let description = derived.get("description").and_then(Value::as_str).unwrap_or_default().to_owned();
     let mut properties = match derived.remove("properties") {
         Some(Value::Object(properties)) => properties,
         _ => Map::new(),
     };
-    if has_dry_run {
-        let flag = json!({ "type": "boolean", "description": "Pass the policy and show what would happen, without changing anything." });
-        properties.insert(DRY_RUN.into(), flag);
-    }
+    properties.extend(added);
     let mut input = Map::from_iter([("type".into(), "object".into()), ("properties".into(), properties.into())]);
     input.extend(derived.remove_entry("required"));
     input.insert("additionalProperties".into(), false.into());

@@ -3,13 +3,14 @@
 use std::sync::{Arc, OnceLock};
 
 use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
+
 use serde_json::{Map, Value};
 
 use super::change::AnyChange;
 use super::read::AnyRead;
-use super::{Change, Read, arguments, schema};
+use super::{Call, Change, Read, arguments, schema};
 use crate::base::Result;
+use crate::gate::ApprovalRule;
 use crate::settings::Capability;
 
 /// Tools that are listed together. Those of a configured backend are listed by default.
@@ -62,7 +63,10 @@ pub struct Tool {
 
 pub(super) enum Kind {
     Read(fn(&Value) -> Result<Box<dyn AnyRead>>),
-    Change(fn(&Value) -> Result<Box<dyn AnyChange>>),
+    Change {
+        bind: fn(&Value) -> Result<Box<dyn AnyChange>>,
+        approval_rule: fn(&Call) -> ApprovalRule,
+    },
     /// Runs a change that was proposed under another tool's name.
     RunApproved,
 }
@@ -79,10 +83,12 @@ impl Tool {
 
     pub fn change<T: Change>() -> Self {
         let effect = if T::DESTRUCTIVE { Effect::DestructiveChange } else { Effect::Change };
-        Self::new::<T>(T::NAME, T::TOOLSETS, effect, Kind::Change(|given| Ok(Box::new(arguments::bind::<T>(given)?))))
+        let kind =
+            Kind::Change { bind: |given| Ok(Box::new(arguments::bind::<T>(given)?)), approval_rule: T::APPROVAL_RULE };
+        Self::new::<T>(T::NAME, T::TOOLSETS, effect, kind)
     }
 
-    pub(super) fn new<T: JsonSchema + DeserializeOwned>(
+    pub(super) fn new<T: JsonSchema>(
         name: &'static str,
         toolsets: &'static [Toolset],
         effect: Effect,
@@ -109,7 +115,13 @@ impl Tool {
 
     /// Whether a grant can name it.
     pub fn is_operation(&self) -> bool {
-        matches!(self.kind, Kind::Change(_))
+        matches!(self.kind, Kind::Change { .. })
+    }
+
+    /// `None` unless it is an operation.
+    pub(super) fn approval_rule(&self, call: &Call) -> Option<ApprovalRule> {
+        let Kind::Change { approval_rule, .. } = self.kind else { return None };
+        Some(approval_rule(call))
     }
 
     pub fn description(&self) -> &str {
@@ -121,6 +133,7 @@ impl Tool {
     }
 
     fn described(&self) -> &schema::Described {
-        self.described.get_or_init(|| schema::describe((self.derive_schema)(), self.is_operation()))
+        self.described
+            .get_or_init(|| schema::describe((self.derive_schema)(), self.is_operation().then(schema::dry_run)))
     }
 }

@@ -7,15 +7,14 @@ use serde_json::{Map, Value};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::carry_out::{self, as_bad_request};
-use super::schema::DRY_RUN;
-use super::tool::Kind;
-use super::{Backends, Call, ProgressSink, Tool, Toolset, arguments, catalogue};
+use super::asked::{Asked, Demand};
+use super::permissions::WAY_TO_CHANGES;
+use super::{Backends, Call, ProgressSink, Tool, Toolset, actions, carry_out, catalogue, read};
 use crate::base::bound::Bound;
-use crate::base::{Code, Failure, Result, Scope, names};
-use crate::gate::{ApprovalRule, Gate, Mode};
-use crate::policy::{Caller, Claim};
-use crate::settings::{Capability, Profile};
+use crate::base::{Code, Failure, Result, names};
+use crate::gate::Gate;
+use crate::policy::Caller;
+use crate::settings::Profile;
 
 /// More calls than this wait their turn, so that a flood neither swamps a backend nor fills memory with replies.
 const MAX_RUNNING: usize = 32;
@@ -43,13 +42,6 @@ pub enum Reply {
     Failed { code: Code, answer: String },
     NotOffered(Failure),
     Cancelled,
-}
-
-/// What a call would ask of the policy.
-pub enum Demand {
-    Read { scope: Option<Scope>, needs: &'static [Capability] },
-    Change { claim: Claim, rule: ApprovalRule },
-    AsProposed,
 }
 
 impl Toolbox {
@@ -96,8 +88,8 @@ impl Toolbox {
             passage.leave(Some(&failure)).await;
             return Reply::NotOffered(failure);
         };
-        let bound = passage.reading().bound();
-        let call = Call { backends: &self.backends, passage: &passage, bound: bound.clone(), progress };
+        let call = Call::new(&self.backends, &passage, progress);
+        let bound = call.bound().clone();
         let result = if turn.is_some() { run(tool, arguments, &call, cancellation).await } else { Ok(None) };
         let Some(result) = result.transpose() else { return Reply::Cancelled };
         passage.leave(result.as_ref().err()).await;
@@ -133,20 +125,8 @@ impl Toolbox {
     /// Makes no call, and asks no backend.
     pub fn demand(&self, caller: &Caller, tool: &Tool, given: Map<String, Value>) -> Result<Demand> {
         let passage = self.gate.enter(caller, "", tool.name());
-        let call =
-            Call { backends: &self.backends, passage: &passage, bound: passage.reading().bound(), progress: None };
-        let arguments = arguments::normalize(given, tool.input_schema());
-        let demand = match tool.kind {
-            Kind::Read(bind) => arguments.and_then(|arguments| bind(&arguments.into())?.demand(&call)),
-            Kind::Change(bind) => {
-                let stated = arguments.and_then(|mut arguments| {
-                    arguments.shift_remove(DRY_RUN);
-                    bind(&arguments.into())?.stated_claim(&call)
-                });
-                stated.map(|(claim, rule)| Demand::Change { claim, rule }).map_err(as_bad_request)
-            }
-            Kind::RunApproved => Ok(Demand::AsProposed),
-        };
+        let call = Call::new(&self.backends, &passage, None);
+        let demand = Asked::of(tool, given, &call).and_then(|asked| asked.demand(&call));
         passage.withdraw();
         demand
     }
@@ -154,7 +134,7 @@ impl Toolbox {
     fn not_offered(&self, name: &str) -> Failure {
         let failure = match super::find(name) {
             Some(tool) if !tool.is_read_only() && self.gate.started_as() == Profile::ReadOnly => {
-                format!("{name} changes something, and this server is ReadOnly.")
+                format!("{name} changes something, and this server is ReadOnly. {WAY_TO_CHANGES}")
             }
             Some(_) => format!(
                 "{name} is in a toolset that this server does not list. The operator can add it with --toolsets."
@@ -175,23 +155,13 @@ async fn run(
     call: &Call<'_>,
     cancellation: &CancellationToken,
 ) -> Result<Option<String>> {
-    let arguments = arguments::normalize(given, tool.input_schema());
-    let carried_out = match tool.kind {
-        Kind::Read(bind) => {
-            return cancellation.run_until_cancelled(bind(&arguments?.into())?.answer(call)).await.transpose();
-        }
-        Kind::Change(_) => {
-            let mut arguments = arguments.map_err(as_bad_request)?;
-            let is_dry_run = arguments.shift_remove(DRY_RUN).is_some_and(|flag| flag == true);
-            let mode = if is_dry_run { Mode::DryRun } else { Mode::Direct };
-            Box::pin(carry_out::change(tool, arguments.into(), mode, call, cancellation)).await?
-        }
-        Kind::RunApproved => {
-            Box::pin(super::actions::run(&arguments.map_err(as_bad_request)?.into(), call, cancellation)).await?
-        }
+    let carried_out = match Asked::of(tool, given, call)? {
+        Asked::Read(read) => return cancellation.run_until_cancelled(read.answer(call)).await.transpose(),
+        Asked::Change(change, mode) => Box::pin(carry_out::change(change, mode, call, cancellation)).await?,
+        Asked::RunApproved(arguments) => Box::pin(actions::run(&arguments, call, cancellation)).await?,
     };
     Ok(carried_out.map(|answer| {
         call.passage.conclude(answer.outcome.into());
-        super::read::written(&answer, true)
+        read::marked_untrusted(read::written(&answer))
     }))
 }

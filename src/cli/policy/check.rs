@@ -7,9 +7,9 @@ use serde::Serialize;
 use crate::base::clock::Timestamp;
 use crate::cli::output::{BAD, CAUTION, GOOD, print_json, say, shown};
 use crate::cli::{Error, Exit, Options};
-use crate::policy::Policy;
+use crate::policy::{Audience, Policy};
 use crate::settings::{Fault, Faults, Settings, file};
-use crate::tools::{self, Backends, Effect};
+use crate::tools::{self, Backends, Effect, Tool};
 
 /// All that can be said about the settings without asking a backend.
 #[derive(Default, Serialize)]
@@ -25,7 +25,7 @@ impl Review {
         let mut review = Self::default();
         let bound = options.sources().and_then(|sources| {
             review.file = sources.file().map(ToOwned::to_owned);
-            sources.bind_leniently(sources.read_file()?.as_deref())
+            sources.load_leniently()
         });
         let (settings, faults) = match bound {
             Ok(bound) => bound,
@@ -35,20 +35,15 @@ impl Review {
         let policy = Policy::new(settings.rules.clone(), &tools::operations());
 
         review.faults = faults;
-        review.faults.add_new(policy.start_up_faults(settings.rules.authorization.is_for_tokens(), now));
+        review.faults.add_new(policy.start_up_faults(Audience::of(policy.authorization()), now));
         review.faults.add_new(Faults(policy.malformed().to_vec()));
         review.faults.add_new(Backends::new(&settings).err().unwrap_or_default());
 
         let destructive = tools::catalogue().iter().filter(|tool| tool.effect() == Effect::DestructiveChange);
-        review.warnings =
-            [settings.warnings.clone(), policy.risks(&destructive.map(|tool| tool.name()).collect::<Vec<_>>(), now)]
-                .concat();
-        if review
-            .file
-            .as_deref()
-            .and_then(|path| file::read(path).ok())
-            .is_some_and(|bytes| file::decode(&bytes).contains(char::REPLACEMENT_CHARACTER))
-        {
+        let destructive: Vec<_> = destructive.map(Tool::name).collect();
+        review.warnings = [settings.warnings.clone(), policy.risks(&destructive, now)].concat();
+        let bytes = review.file.as_deref().and_then(|path| file::read(path).ok());
+        if bytes.is_some_and(|bytes| file::decode(&bytes).contains(char::REPLACEMENT_CHARACTER)) {
             review.warnings.push(Fault::of_file("is not UTF-8, so `sluice policy` cannot edit it"));
         }
         (review, Some(settings))

@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use crate::base::clock::Timestamp;
 use crate::base::text::printable;
-use crate::base::{Code, Failure, Scope};
+use crate::base::{Failure, Json, Scope};
 use crate::cli::call::ToolCall;
-use crate::cli::options::Callers;
+use crate::cli::deployment::{Deployment, Purpose};
 use crate::cli::output::{BAD, CAUTION, GOOD, print_json, print_outline, say};
 use crate::cli::{Error, Exit, Options, block_on};
 use crate::policy::{Caller, Claim};
@@ -22,11 +22,10 @@ pub struct Arguments {
     principal: Option<String>,
 }
 
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Serialize)]
 struct Explanation {
     /// `allowed`, `needs_approval`, or the code of the denial.
-    decision: String,
+    decision: &'static str,
     reason: String,
     asked: Asked,
 }
@@ -43,39 +42,44 @@ struct Asked {
     capabilities: &'static [Capability],
 }
 
+/// Each with the reason why the call is allowed.
+enum Verdict {
+    Allowed(String),
+    NeedsApproval(String),
+}
+
 pub fn run(arguments: Arguments, options: &Options) -> Result<Exit, Error> {
     let mut asked = Asked::default();
-    let (explanation, style, exit) = match decide(arguments, options, &mut asked) {
-        Ok((false, reason)) => (Explanation { decision: "allowed".into(), reason, asked }, GOOD, Exit::Done),
-        Ok((true, reason)) => (Explanation { decision: "needs_approval".into(), reason, asked }, CAUTION, Exit::Done),
-        Err(Error::Failure(failure)) if failure.code().is_denial() => (
-            Explanation { decision: failure.code().to_string(), reason: failure.to_string(), asked },
-            BAD,
-            Exit::Denied,
-        ),
+    let (decision, reason, style, exit) = match decide(arguments, options, &mut asked) {
+        Ok(Verdict::Allowed(reason)) => ("allowed", reason, GOOD, Exit::Done),
+        Ok(Verdict::NeedsApproval(reason)) => ("needs_approval", reason, CAUTION, Exit::Done),
+        Err(Error::Failure(failure)) if failure.code().is_denial() => {
+            (failure.code().into(), failure.to_string(), BAD, Exit::Denied)
+        }
         Err(error) => return Err(error),
     };
+    let explanation = Explanation { decision, reason, asked };
     if options.json {
         print_json(&explanation)?;
     } else {
         say!("{style}{}{style:#}: {}", explanation.decision, printable(&explanation.reason))?;
-        print_outline(&crate::base::Json::of(&explanation.asked), 2)?;
+        print_outline(&Json::of(&explanation.asked), 2)?;
     }
     Ok(exit)
 }
 
-/// Whether the call needs approval, and why it is allowed.
-fn decide(arguments: Arguments, options: &Options, asked: &mut Asked) -> Result<(bool, String), Error> {
+fn decide(arguments: Arguments, options: &Options, asked: &mut Asked) -> Result<Verdict, Error> {
     let (tool, given) = arguments.call.resolve()?;
-    let deployment = block_on(options.deploy(Callers::Nobody))?;
-    let reading = deployment.toolbox.gate().policy().read();
-    let policy = reading.policy()?;
+    let deployment = block_on(Deployment::start(options, Purpose::Explain))?;
+    let policy = deployment.toolbox.gate().policy().last_read();
     let caller = arguments.principal.map_or(Caller::Deployment, Caller::Named);
     let now = Timestamp::now();
     asked.principal = policy.principal(&caller, now).map(str::to_owned);
 
     match deployment.toolbox.demand(&caller, tool, given)? {
-        Demand::Read { needs: [], .. } => Ok((false, "it reads no business data, so the policy has no say".into())),
+        Demand::Read { needs: [], .. } => {
+            Ok(Verdict::Allowed("it reads no business data, so the policy has no say".into()))
+        }
         Demand::Read { scope, needs } => {
             let scope = &*asked.scope.insert(scope.unwrap_or_else(Scope::everything));
             asked.capabilities = needs;
@@ -83,30 +87,24 @@ fn decide(arguments: Arguments, options: &Options, asked: &mut Asked) -> Result<
                 .iter()
                 .try_for_each(|capability| policy.decide_read(&caller, *capability, scope, now))
                 .map_err(Failure::from)?;
-            let is_open = policy.rules().authorization.reads.is_none();
-            Ok((
-                false,
-                (if is_open {
-                    "there is no Authorization:Reads, so business data is open"
-                } else {
-                    "Authorization:Reads grants it"
-                })
-                .into(),
-            ))
+            Ok(Verdict::Allowed(match policy.authorization().reads {
+                Some(_) => "Authorization:Reads grants it".into(),
+                None => "there is no Authorization:Reads, so business data is open".into(),
+            }))
         }
         Demand::Change { claim, rule } => {
             let claim = &*asked.claim.insert(claim);
             let allowance = policy.decide_change(&caller, tool.name(), claim, now).map_err(Failure::from)?;
-            let proviso = if claim.scope().is_none() {
-                ", for the targets that it covers; which they are, only the backend can say"
+            let mut reason = format!("by {}", allowance.grants.join(" and "));
+            if !claim.is_resolved() {
+                reason += ", for the targets that it covers; which they are, only the backend can say";
+            }
+            Ok(if rule.needs_approval(allowance.approval) {
+                Verdict::NeedsApproval(reason)
             } else {
-                ""
-            };
-            Ok((rule.needs_approval(allowance.approval), format!("by {}{proviso}", allowance.grants.join(" and "))))
+                Verdict::Allowed(reason)
+            })
         }
-        Demand::AsProposed => {
-            Err(Failure::new(Code::InvalidArgument, "it is judged as the change that was proposed; explain that")
-                .into())
-        }
+        Demand::AsProposed => Err(Error::message("it is judged as the change that was proposed; explain that")),
     }
 }

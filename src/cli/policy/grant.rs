@@ -8,8 +8,8 @@ use crate::base::clock::{Timestamp, parse_span};
 use crate::base::names;
 use crate::cli::settings_edit::{SettingsEdit, not_blank, require_unrevoked};
 use crate::cli::{Error, Exit, Options};
-use crate::policy::Policy;
-use crate::settings::{Authorization, Profile, Settings};
+use crate::policy::{Audience, Policy};
+use crate::settings::{Authorization, Faults, Profile, Settings};
 use crate::tools;
 
 const DEFAULT_PRINCIPAL: &str = "agent";
@@ -60,7 +60,7 @@ pub fn run(arguments: &Arguments, options: &Options) -> Result<Exit, Error> {
     let now = Timestamp::now();
     let until = now.plus(arguments.span);
 
-    let is_shared = policy.is_for_tokens();
+    let is_shared = Audience::of(policy) == Audience::TokenHolders;
     let principal =
         arguments.principal.as_deref().or(policy.principal.as_deref()).or((!is_shared).then_some(DEFAULT_PRINCIPAL));
     let principal =
@@ -98,8 +98,12 @@ pub fn run(arguments: &Arguments, options: &Options) -> Result<Exit, Error> {
         edit.notes.push("nobody can approve until Authorization:Approvers lists someone".into());
     }
 
+    if options.demo {
+        edit.notes.push("--demo has no policy of its own: this grant also holds for real backends of that name".into());
+    }
+
     let edited = Policy::new(edit.sound_settings()?.rules, &tools::operations());
-    crate::settings::Faults(edited.malformed().to_vec()).or(())?;
+    Faults(edited.malformed().to_vec()).or(())?;
     let done =
         format!("Granted {} to {principal} until {}", operations.join(", "), until.format("%Y-%m-%d %H:%M:%S UTC"));
     edit.save(options, Some(Profile::Mutation))?.report(&done, options)
@@ -116,7 +120,7 @@ fn allow_mutation(edit: &mut SettingsEdit, settings: &Settings, now: Timestamp) 
         ),
         Profile::ReadOnly => {
             edit.set("Profile", Profile::Mutation.to_string())?;
-            edit.notes.push("Profile is now Mutation; once the policy has expired, only a server with --profile ReadOnly starts on this file".into());
+            edit.notes.push("Profile is now Mutation, which does not start once the policy has expired; to keep reading after that, give your client `--profile ReadOnly`, as `sluice install` does".into());
         }
     }
     Ok(())

@@ -126,14 +126,11 @@ impl Change for PushConfig {
     const NAME: &'static str = "fleet_push_config";
     const TOOLSETS: &'static [Toolset] = TOOLSETS;
     const DESTRUCTIVE: bool = true;
+    const APPROVAL_RULE: fn(&Call) -> ApprovalRule = approval_rule;
     type State = api::Change;
 
     fn claim(&self, _: &Call) -> Result<Claim> {
         self.targets.claim()
-    }
-
-    fn approval_rule(&self, call: &Call) -> ApprovalRule {
-        approval_rule(call)
     }
 
     async fn plan(&self, call: &Call<'_>, _: &Claim) -> Result<Plan<api::Change>> {
@@ -162,14 +159,11 @@ impl Change for RollbackConfig {
     const NAME: &'static str = "fleet_rollback_config";
     const TOOLSETS: &'static [Toolset] = TOOLSETS;
     const DESTRUCTIVE: bool = true;
+    const APPROVAL_RULE: fn(&Call) -> ApprovalRule = approval_rule;
     type State = api::Change;
 
     fn claim(&self, _: &Call) -> Result<Claim> {
         self.targets.claim()
-    }
-
-    fn approval_rule(&self, call: &Call) -> ApprovalRule {
-        approval_rule(call)
     }
 
     async fn plan(&self, call: &Call<'_>, _: &Claim) -> Result<Plan<api::Change>> {
@@ -194,14 +188,11 @@ impl Change for RestartAgent {
     const NAME: &'static str = "fleet_restart_agent";
     const TOOLSETS: &'static [Toolset] = TOOLSETS;
     const DESTRUCTIVE: bool = false;
+    const APPROVAL_RULE: fn(&Call) -> ApprovalRule = approval_rule;
     type State = api::Change;
 
     fn claim(&self, _: &Call) -> Result<Claim> {
         self.targets.claim()
-    }
-
-    fn approval_rule(&self, call: &Call) -> ApprovalRule {
-        approval_rule(call)
     }
 
     async fn plan(&self, call: &Call<'_>, _: &Claim) -> Result<Plan<api::Change>> {

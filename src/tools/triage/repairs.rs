@@ -7,7 +7,7 @@ use super::EVENT_BACKENDS;
 use super::chronicle::retry::{self, Retries};
 use super::chronicle::{rebuild, refuse_other_places};
 use super::service::{self, Service, fleet_has_no, refuse_on_chronicle, require_unambiguous};
-use crate::base::{Code, Failure, Result};
+use crate::base::{Failure, Result};
 use crate::chronicle::{Namespace, Observer, Store};
 use crate::critter::wolverine::selection::{Disposal, Selected};
 use crate::gate::Permit;
@@ -119,7 +119,7 @@ fn needs_the_services_code(projection: &str) -> Failure {
 }
 
 async fn claimed<'a>(store: Store<'a>, claim: &Claim) -> Result<Namespace<'a>> {
-    store.namespace(&claim.scope().ok_or(Code::BadRequest)?.namespace).await
+    store.namespace(&claim.scope().namespace).await
 }
 
 impl<S> Plan<S> {

@@ -271,3 +271,24 @@ fn approve_refuses_a_key_that_needs_no_person() {
     proposed.deployment.run(&["approve", &proposed.id, "--key", "key"]).exits(1).says("no passphrase");
     proposed.cannot_run("refused", "waits for approval");
 }
+
+#[test]
+fn proposals_are_listed_newest_first_a_page_at_a_time() {
+    let mut proposed = Proposed::new();
+    let mut ids = vec![json!(proposed.id)];
+    for _ in 0..4 {
+        // Their order is by the millisecond.
+        std::thread::sleep(std::time::Duration::from_millis(2));
+        ids.insert(0, stop(&mut proposed.server).omits("Nobody").json["actionId"].clone());
+    }
+    let listed = proposed.server.all_items("actions_list_mine", json!({ "limit": 2 }));
+    assert_eq!(listed.iter().map(|action| action["actionId"].clone()).collect::<Vec<_>>(), ids);
+}
+
+#[test]
+fn both_sides_are_told_when_nobody_can_approve() {
+    let mut proposed = Proposed::new();
+    proposed.deployment.write(super::with_grant(json!({ "Approval": "Required" })));
+    stop(&mut proposed.server).ends("pending_approval").says("Nobody can approve");
+    proposed.deployment.run(&["approve", &proposed.id]).exits(1).says("Approvers is empty");
+}

@@ -7,7 +7,7 @@ use std::time::Duration;
 use proptest::prelude::Strategy;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
-use serde_json::{Value, json};
+use serde_json::json;
 use sluice::base::clock::Timestamp;
 use sluice::demo::chronicle::{Fault, shop};
 use sluice::settings::StateSettings;
@@ -15,7 +15,7 @@ use sluice::state::audit::Record;
 use sluice::state::{Durability, State};
 
 use super::{allowing, amended, database, incident, job, job_grant, stop, summary, trail};
-use crate::support::{Client, Deployment, PRINCIPAL, eventually, merged, seeded};
+use crate::support::{Answer, Client, Deployment, PRINCIPAL, eventually, in_seconds, merged, seeded};
 
 #[test]
 fn every_call_is_recorded_in_order_without_its_payload() {
@@ -97,6 +97,7 @@ fn a_principal_sees_only_its_own_records() {
 fn verify_finds_the_first_record_that_was_altered_or_removed() {
     for (tampering, broken_at) in [
         ("UPDATE audit SET record = replace(record, 'allowed', 'denied') WHERE sequence = 2", 2),
+        ("UPDATE audit SET record = '{' WHERE sequence = 2", 2),
         ("DELETE FROM audit WHERE sequence = 1", 1),
         ("DELETE FROM audit WHERE sequence = 3", 3),
         ("DELETE FROM audit; UPDATE audit_ends SET sequence = 0, hash = ''", 3),
@@ -189,17 +190,38 @@ fn a_server_killed_at_any_moment_leaves_no_write_without_its_record() {
 }
 
 #[test]
-fn a_search_of_a_long_trail_stops_early_and_its_cursor_goes_on() {
+fn a_search_goes_straight_past_other_records_and_else_stops_early_with_a_cursor() {
     let deployment = Deployment::new(json!({}));
     let state =
         State::new(StateSettings { directory: Some(deployment.home().join("state")), audit_retention: Duration::MAX });
-    let record = |tool: &str| Record::new(String::new(), tool.into(), "ok");
-    state.append(&[record("stop_job"), record("stop_job")], Durability::Crash).unwrap();
-    state.append(&vec![record("list_jobs"); 49_999], Durability::Crash).unwrap();
-    let mut server = deployment.launch(json!({}));
-    let first = server.call("audit_query", json!({ "tool": "stop_job" }));
-    let rest = server.call("audit_query", json!({ "tool": "stop_job", "cursor": first.json["nextCursor"] }));
-    assert_eq!((first.items().len(), rest.items().len(), &rest.json["truncated"]), (1, 1, &json!(false)));
+    let time = Timestamp::now().minus(Duration::from_secs(600));
+    let record = |principal: &str, tool: &str| Record {
+        time,
+        principal: Some(principal.into()),
+        ..Record::new(String::new(), tool.into(), "ok")
+    };
+    let change =
+        |principal| Record { change_id: Some("1".into()), targets: vec!["a".into()], ..record(principal, "stop_job") };
+    let denial = |principal| Record { decision: "not_authorized".into(), ..record(principal, "delete_job") };
+    state.append(&[change("reader"), denial("reader"), change("prober"), change("prober")], Durability::Crash).unwrap();
+    state.append(&vec![record("reader", "list_jobs"); 10_001], Durability::Crash).unwrap();
+    state.append(&vec![denial("prober"); 9_999], Durability::Crash).unwrap();
+
+    let mut server = deployment.launch(json!({ "Authorization": { "Principal": "reader" } }));
+    let found = |answer: &Answer| (answer.items().len(), answer.json["truncated"] == true);
+    for (filter, count) in [
+        (json!({ "since": in_seconds(-60) }), 0),
+        (json!({ "tool": "stop_job" }), 1),
+        (json!({ "onlyChanges": true }), 1),
+        (json!({ "onlyDenied": true }), 1),
+        (json!({ "target": "a" }), 1),
+    ] {
+        assert_eq!(found(&server.call("audit_query", filter.clone())), (count, false), "{filter}");
+    }
+    deployment.write(json!({ "Authorization": { "Principal": "prober" } }));
+    let first = server.call("audit_query", json!({ "onlyChanges": true }));
+    let rest = server.call("audit_query", json!({ "onlyChanges": true, "cursor": first.json["nextCursor"] }));
+    assert_eq!([&first, &rest].map(found), [(1, true), (1, false)]);
 }
 
 #[test]
@@ -214,4 +236,6 @@ fn state_of_the_first_format_opens_whole() {
     deployment.run(&["audit"]).says("bookshop/europe").omits("unreadable");
     deployment.run(&["audit", "verify"]).exits(0).says("over 2 records");
     assert_eq!(deployment.run(&["approvals", "--all", "--json"]).json()[0]["preview"]["before"]["status"], "Running");
+    let mut server = deployment.launch(json!({ "Authorization": { "Principal": "agent" } }));
+    server.call("audit_query", json!({ "tool": "stop_job" })).says("act-a046d7be0b73");
 }

@@ -81,6 +81,10 @@ fn null_is_omitted_a_number_may_be_text_and_nothing_is_ignored() {
     }
     for (arguments, advice) in [
         (json!({ "event_store": "a" }), "Did you mean eventStore?"),
+        (json!({ "serviceName": "a" }), "Did you mean eventStore?"),
+        (json!({ "tenantId": "a" }), "Did you mean namespace?"),
+        (json!({ "limit": 1, "limits": 2 }), "See arguments"),
+        (json!({ "eventType": ["a"] }), "put commas between them"),
         (json!({ "limit": "many" }), "limit must be a whole number"),
         (json!({ "limit": 1.5 }), "limit must be a whole number"),
         (json!({ "limit": -1 }), "limit must be at least"),

@@ -13,6 +13,7 @@ mod policy;
 mod policy_edits;
 mod policy_model;
 mod reads;
+mod reloading;
 mod repository;
 mod secrets;
 mod settings;

@@ -44,6 +44,8 @@ fn check_reports_every_fault_and_risky_grants() {
         .says("3 faults")
         .says("the nearest is stop_job")
         .says("the nearest is Targets");
+    deployment.write(with_grant(json!({ "Namespace": "europe " })));
+    deployment.run(&["policy", "check"]).exits(0).says("Namespace starts or ends with a space");
     deployment.write(with_grant(json!({ "EventStore": "*", "Operations": ["delete_job"], "Targets": ["*"] })));
     deployment.run(&["policy", "check"]).exits(0).says("every store").says("destructive");
     assert_eq!(

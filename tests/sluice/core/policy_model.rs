@@ -176,6 +176,7 @@ fn a_wider_or_differently_spelt_call_does_not_dodge_approval() {
     for claim in [
         Claim::one(Scope::new("a", "*"), "ab"),
         Claim::one(Scope::new("a", "x"), "AB"),
+        Claim::one(Scope::new("a", "x"), "ab "),
         Claim::Group { scope: Scope::new("a", "x"), count: 2 },
     ] {
         assert_eq!(decide(&policy, claim), Ok(Some(Approval::Required)));

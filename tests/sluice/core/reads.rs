@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sluice::demo::chronicle::shop;
 
 use super::{amended, incident, job, revoked};
-use crate::support::{PRINCIPAL, in_seconds, merged};
+use crate::support::{Deployment, PRINCIPAL, grant, in_seconds, merged, mutation};
 
 fn reading(capabilities: &[&str]) -> Value {
     let entry = json!({ "Principal": PRINCIPAL, "EventStore": shop::STORE, "Namespace": shop::NAMESPACE, "Capabilities": capabilities });
@@ -93,11 +93,36 @@ fn a_caller_is_told_its_own_live_grants_and_nobody_elses() {
     let told = server.call("describe_permissions", json!({}));
     let only = json!({
         "eventStore": shop::STORE, "namespace": shop::NAMESPACE, "operations": ["stop_job", "resume_job"], "targets": [job()],
-        "maxTargets": 10, "approval": "Required",
+        "maxTargets": 10, "approval": "Required", "needsApproval": ["stop_job", "resume_job"],
     });
     assert_eq!(told.json["changes"], json!({ "expiresAt": until, "grants": [only] }));
     told.says("mcp.sql.query").omits("someone-else");
     deployment.write(merged(settings, revoked()));
     let told = server.call("describe_permissions", json!({})).json;
     assert_eq!([&told["changes"], &told["businessData"]], [&json!({ "denied": "principal_revoked", "grants": [] }); 2]);
+}
+
+#[test]
+fn a_caller_can_learn_what_was_wrong_with_a_call_or_which_grant_it_takes() {
+    let (chronicle, deployment) = incident();
+    let mut server = deployment.launch(json!({}));
+    let mut ask =
+        |tool: &str, arguments| server.call("describe_permissions", json!({ "tool": tool, "arguments": arguments }));
+    assert_eq!(
+        ask("delete_job", json!({ "jobId": job(), "dryRun": true })).says("sluice policy grant").json["callNeeds"],
+        json!({ "operation": "delete_job", "eventStore": shop::STORE, "namespace": shop::NAMESPACE, "targets": [job()] })
+    );
+    assert_eq!(ask("get_events", json!({})).json["callNeeds"]["capabilities"], json!(["mcp.events.query"]));
+    ask("delete_job", json!({ "jobId": job(), "dry_run": true })).ends("invalid_argument").says("Did you mean dryRun?");
+    ask("delete_jobs", json!({})).ends("not_found").says("see nearest");
+    ask("xyzzy", json!({})).ends("not_found").says("None is like it");
+    assert!(chronicle.take_calls().is_empty());
+}
+
+#[test]
+fn a_grant_shows_the_approval_that_its_tool_asks_for() {
+    let deployment = Deployment::new(json!({}));
+    let mut server = deployment.launch(mutation([grant("*", "*", &["stop_job", "fleet_restart_agent"], &["*"])]));
+    let told = server.call("describe_permissions", json!({})).json;
+    assert_eq!(told["changes"]["grants"][0]["needsApproval"], json!(["fleet_restart_agent"]));
 }

@@ -27,13 +27,14 @@ fn revocations(list: Value) -> Value {
 #[test]
 fn a_file_means_the_same_however_it_was_saved() {
     let section = merged(revoked(), revocations(json!([PRINCIPAL, "Åse"])));
+    let section = merged(section, json!({ "Limits": { "MaxTargets": 77 } }));
     let clean = file(section.clone());
     let utf16 = |to_bytes: fn(u16) -> [u8; 2]| {
         format!("\u{feff}{clean}\r\n").encode_utf16().flat_map(to_bytes).collect::<Vec<_>>()
     };
     let flat: serde_json::Map<_, _> =
         variables(&section).into_iter().map(|(name, value)| (name.replace("__", ":"), value.into())).collect();
-    let variants: [Vec<u8>; 10] = [
+    let variants: [Vec<u8>; 12] = [
         format!("\u{feff}{clean}").into(),
         utf16(u16::to_le_bytes),
         utf16(u16::to_be_bytes),
@@ -46,6 +47,8 @@ fn a_file_means_the_same_however_it_was_saved() {
             .as_bytes()
             .into(),
         Value::from(flat).to_string().into(),
+        clean.replace(": 77", ": 77.0").into(),
+        clean.replace("Z\"", "+0000\"").into(),
         [b"// caf\xe9, in a Windows code page\n", clean.as_bytes()].concat(),
         clean.replacen('{', r#"{ "$schema": "x", "Logging": { "a": 1, "a": 2 },"#, 1).into(),
     ];
