@@ -1,66 +1,45 @@
 //! Every Chronicle and triage tool, on a small store and on a large one, beside its backend calls made directly.
-//!
-//! `TOOL=text` runs only the tools whose row holds that text.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use sluice::demo::chronicle::shop::{self, NAMESPACE, STORE};
 use sluice::demo::chronicle::{Call, Direct, Fault, Release, Simulator, World};
 
-use crate::measure::{Prepared, medians, peak_mib, ratio, row, show, table};
-use crate::support::http::{Http, TOKEN};
-use crate::support::{Client, Deployment, grant, merged, mutation};
+use crate::compare::{Servers, Timing, compare, dry, tool_table};
+use crate::measure::{Prepared, peak_mib};
+use crate::support::{Deployment, grant, merged, mutation};
 
 /// While every reply is this late, calls that arrive closer together cannot have waited for each other.
 const DELAY: Duration = Duration::from_millis(20);
-const TIME_PER_ROW: Duration = Duration::from_millis(80);
 
 pub fn run() {
-    let wanted = std::env::var("TOOL").unwrap_or_default();
     for release in Release::BOTH {
-        let [small, large] = [shop::incident(), shop::large()].map(|world| Store::new(release, world));
+        let mut stores = [shop::incident(), shop::large()].map(|world| Store::new(release, world));
         println!("\n### Chronicle {release:?}");
-        println!("\nAn MCP ping, which every call pays, takes {}.", show(small.ping()));
-        table(&[
-            "Tool",
-            "Small",
-            "Direct",
-            "Added",
-            "Added over HTTP",
-            "Large",
-            "Direct",
-            "Ratio",
-            "Backend calls",
-            "Large / small",
-            "Peak MiB",
-        ]);
-        let afterwards = std::iter::once_with(|| calls_of_a_bad_day([&small, &large])).flatten();
-        for (label, arguments) in calls().into_iter().chain(afterwards).filter(|(label, _)| label.contains(&wanted)) {
-            let tool = label.split(',').next().unwrap();
-            let [small, large] = [&small, &large].map(|store| store.time(tool, &arguments));
-            row(&[
-                &label,
-                &show(small.through_sluice),
-                &show(small.direct),
-                &show(small.through_sluice.saturating_sub(small.direct)),
-                &small.over_http.map(|time| show(time.saturating_sub(small.direct))).unwrap_or_default(),
-                &show(large.through_sluice),
-                &show(large.direct),
-                &ratio(large.through_sluice, large.direct),
-                &large.backend_calls,
-                &ratio(large.through_sluice, small.through_sluice),
-                &format!("{:.0}", large.peak_mib),
-            ]);
+        tool_table();
+        calls().into_iter().for_each(|(label, arguments)| compare(label, arguments, &mut stores, Store::time));
+        for (label, arguments) in calls_of_a_bad_day(&mut stores) {
+            compare(label, arguments, &mut stores, Store::time);
         }
+        println!("\nPeak memory on the large store: {:.0} MiB", peak_mib(stores[1].servers.stdio.process.id()));
     }
 }
 
-/// A tool's name, perhaps with a remark after a comma, and its arguments. Changes are timed as dry runs.
+pub fn deployment(chronicle: &Simulator) -> Deployment {
+    Deployment::new(
+        json!({ "ConnectionString": chronicle.connection_string(), "EventStore": STORE, "Namespace": NAMESPACE }),
+    )
+}
+
+pub fn granted(operations: &[&str]) -> Value {
+    mutation([grant(STORE, NAMESPACE, operations, &["*"])])
+}
+
 fn calls() -> Vec<(&'static str, Value)> {
     let tenant = || json!({ "serviceName": STORE, "tenantId": NAMESPACE });
     let in_tenant = |name: &str, value: Value| merged(tenant(), json!({ name: value }));
-    let dry = |arguments| merged(arguments, json!({ "dryRun": true }));
+
     let job = || json!({ "jobId": shop::STUCK_JOB });
     let plain = [
         "get_server_version",
@@ -117,14 +96,14 @@ fn calls() -> Vec<(&'static str, Value)> {
 }
 
 /// The calls that need more to be wrong, which this first brings about.
-fn calls_of_a_bad_day(stores: [&Store; 2]) -> Vec<(&'static str, Value)> {
-    let [alert, _] = stores.map(|store| {
+fn calls_of_a_bad_day(stores: &mut [Store; 2]) -> Vec<(&'static str, Value)> {
+    let [alert, _] = stores.each_mut().map(|store| {
         shop::worsen(&mut store.chronicle.world());
-        let mut client = store.deployment.launch(granted());
+        let client = &mut store.servers.stdio;
         client.call("stop_job", json!({ "jobId": shop::STUCK_JOB })).ends("changed");
         client.call("list_active_alerts", json!({})).items()[0]["id"].clone()
     });
-    let dry = |name: &str, value: Value| json!({ name: value, "dryRun": true });
+    let dry = |name: &str, value: Value| dry(json!({ name: value }));
     vec![
         ("resume_job, dry", dry("jobId", json!(shop::STUCK_JOB))),
         ("clear_observer_quarantine, dry", dry("observerId", shop::QUARANTINED.into())),
@@ -137,73 +116,32 @@ fn calls_of_a_bad_day(stores: [&Store; 2]) -> Vec<(&'static str, Value)> {
     ]
 }
 
-fn granted() -> Value {
-    mutation([grant(STORE, NAMESPACE, &sluice::tools::operations(), &["*"])])
-}
-
 struct Store {
     chronicle: Simulator,
     direct: Direct,
-    deployment: Deployment,
-}
-
-struct Timing {
-    through_sluice: Duration,
-    /// `None` for a tool outside the default list.
-    over_http: Option<Duration>,
-    direct: Duration,
-    backend_calls: usize,
-    peak_mib: f64,
+    servers: Servers,
+    _deployment: Deployment,
 }
 
 impl Store {
     fn new(release: Release, world: World) -> Self {
         let chronicle = Simulator::start(release, world).unwrap();
-        let deployment = Deployment::new(
-            json!({ "ConnectionString": chronicle.connection_string(), "EventStore": STORE, "Namespace": NAMESPACE }),
-        );
-        Self { direct: Direct::to(&chronicle).unwrap(), chronicle, deployment }
+        let deployment = deployment(&chronicle);
+        let servers = Servers::start(&deployment, granted(&sluice::tools::operations()));
+        Self { direct: Direct::to(&chronicle).unwrap(), chronicle, servers, _deployment: deployment }
     }
 
-    fn ping(&self) -> Duration {
-        let (mut client, ping) = (self.deployment.launch(json!({})), Prepared::request("ping", json!({})));
-        medians(2000, [&mut || drop(ping.ask(&mut client))])[0]
-    }
-
-    /// In a server of its own, so that the peak of memory is this tool's.
-    fn time(&self, tool: &str, arguments: &Value) -> Timing {
-        let mut http = Http::serve(&self.deployment, granted());
-        let mut client = Client::launch(self.deployment.command().args(["--toolsets", "triage"]));
-        client.call(tool, arguments.clone()).body();
-        let request = Prepared::call(tool, arguments.clone());
-        let started = Instant::now();
-        request.ask(&mut client);
-        let rounds = TIME_PER_ROW.div_duration_f64(started.elapsed()).clamp(3.0, 500.0) as usize;
-        let waves = self.waves(|| drop(request.ask(&mut client)));
-        let is_default = http.call(TOKEN, tool, arguments.clone()).code.is_none();
-        let mut directly = || waves.iter().for_each(|wave| self.direct.repeat(wave).unwrap());
-        let [through_sluice, over_http, direct] = medians(
-            rounds,
-            [
-                &mut || drop(request.ask(&mut client)),
-                &mut || drop(is_default.then(|| request.post(&mut http))),
-                &mut directly,
-            ],
-        );
-        Timing {
-            through_sluice,
-            over_http: is_default.then_some(over_http),
-            direct,
-            backend_calls: waves.iter().map(Vec::len).sum(),
-            peak_mib: peak_mib(client.process.id()),
-        }
+    fn time(&mut self, request: &Prepared) -> Timing {
+        request.ask(&mut self.servers.stdio);
+        let waves = self.waves(request);
+        self.servers.time(request, &mut || waves.iter().for_each(|wave| self.direct.repeat(wave).unwrap()))
     }
 
     /// The backend calls of one tool call, grouped so that those which were in flight together stay together.
-    fn waves(&self, call_the_tool: impl FnOnce()) -> Vec<Vec<Call>> {
+    fn waves(&mut self, request: &Prepared) -> Vec<Vec<Call>> {
         self.chronicle.take_calls();
         self.chronicle.inject("", Fault::Delay(DELAY));
-        call_the_tool();
+        request.ask(&mut self.servers.stdio);
         self.chronicle.mend();
         self.chronicle
             .take_calls()

@@ -6,25 +6,20 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use sluice::demo::chronicle::{Direct, Release, Simulator, shop};
 
+use crate::chronicle::{deployment, granted};
 use crate::cluster::CLUSTER;
-use crate::measure::{Http, Prepared, median, medians, ratio, resident_mib, row, show, table, toolbox_on};
-use crate::support::{Client, Deployment, grant, merged, mutation};
+use crate::compare::Servers;
+use crate::measure::{Prepared, median, medians, ratio, resident_mib, row, show, table, toolbox_on};
+use crate::support::{Client, Deployment, merged};
 
 const STARTS: usize = 21;
 const CALLS: usize = 20_000;
 
 pub fn run() {
     let chronicle = Simulator::start(Release::V19, shop::incident()).unwrap();
-    let deployment = Deployment::new(
-        json!({ "ConnectionString": chronicle.connection_string(), "EventStore": shop::STORE, "Namespace": shop::NAMESPACE }),
-    );
+    let deployment = deployment(&chronicle);
     start_up(&deployment);
     calls(&deployment, &chronicle);
-    auditing(&deployment);
-}
-
-fn granted() -> serde_json::Value {
-    mutation([grant(shop::STORE, shop::NAMESPACE, &["resume_job"], &["*"])])
 }
 
 /// The time from spawn to the list of tools, and the memory then.
@@ -44,7 +39,7 @@ fn start_up(deployment: &Deployment) {
     let mut peer = toolbox_on(deployment.home(), "postgres");
     let contenders = [
         ("Sluice, ReadOnly, Chronicle", json!({})),
-        ("Sluice, Mutation, every backend", merged(granted(), everything)),
+        ("Sluice, Mutation, every backend", merged(granted(&["resume_job"]), everything)),
     ];
     let mut runs = [const { Vec::new() }; 3];
     for _ in 0..STARTS {
@@ -71,8 +66,7 @@ fn start_up(deployment: &Deployment) {
 }
 
 fn calls(deployment: &Deployment, chronicle: &Simulator) {
-    let mut http = Http::serve(deployment, granted());
-    let mut server = Client::launch(&mut deployment.command());
+    let Servers { stdio: mut server, mut http } = Servers::start(deployment, granted(&["resume_job"]));
     let ping = Prepared::request("ping", json!({}));
     let read = Prepared::call("list_jobs", json!({}));
     let denied = Prepared::call("stop_job", json!({ "jobId": shop::STUCK_JOB }));
@@ -100,33 +94,5 @@ fn calls(deployment: &Deployment, chronicle: &Simulator) {
             &ratio(denied, ping),
         ]);
         chronicle.take_calls();
-    }
-}
-
-/// Auditing cannot be switched off, so its whole work is timed by itself: noting each record, and writing it.
-fn auditing(deployment: &Deployment) {
-    use sluice::settings::StateSettings;
-    use sluice::state::audit::Record;
-    use sluice::state::{Journal, State};
-
-    let settings = StateSettings { directory: Some(deployment.home().join("audit")), audit_retention: Duration::MAX };
-    let journal = Journal::new(State::new(settings));
-    table(&["Reads in a batch", "Auditing, for each read"]);
-    for batch in [10, 500] {
-        let [time] = medians(
-            200,
-            [&mut || {
-                for _ in 0..batch {
-                    let scope = Some(sluice::base::Scope::new(shop::STORE, shop::NAMESPACE));
-                    journal.note(Record {
-                        principal: Some("agent".into()),
-                        scope,
-                        ..Record::new("bench 1".into(), "list_jobs".into(), "ok")
-                    });
-                }
-                journal.flush().unwrap();
-            }],
-        );
-        row(&[&batch, &format!("{:.1} µs", time.as_secs_f64() * 1e6 / f64::from(batch))]);
     }
 }

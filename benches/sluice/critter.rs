@@ -5,14 +5,13 @@ mod direct;
 #[path = "../../tests/sluice/critter/fixture.rs"]
 mod fixture;
 
-use std::time::Instant;
-
 use direct::{Direct, Recorder};
 use fixture::{Fixture, id};
 use serde_json::{Value, json};
 
 use crate::cluster;
-use crate::measure::{Http, Prepared, median, medians, peak_mib, ratio, resident_mib, row, show, table, toolbox_on};
+use crate::compare::{Servers, Timing, compare, dry, tool_table};
+use crate::measure::{Prepared, medians, peak_mib, ratio, resident_mib, row, show, table, toolbox_on};
 use crate::support::{Client, Deployment, grant, merged, mutation};
 
 const STARTS: usize = 15;
@@ -20,26 +19,32 @@ const STARTS: usize = 15;
 pub fn run() {
     let (small, large) = (filled(500, 50), filled(5_000_000, 200_000));
     beside_toolbox(&large);
-    let [mut small, mut large] = [small, large].map(Bench::new);
-    table(&["Tool", "Small: direct", "stdio", "HTTP", "Large: direct", "stdio", "HTTP", "Large ÷ small"]);
-    for (label, arguments) in calls() {
-        let tool = label.split(',').next().unwrap();
-        let request = Prepared::call(tool, arguments);
-        let (mut few, mut many) = (small.direct(&request, label), large.direct(&request, label));
-        let times = medians(
-            200,
-            [
-                &mut || few.repeat(),
-                &mut || drop(request.ask(&mut small.stdio)),
-                &mut || drop(request.post(&mut small.http)),
-                &mut || many.repeat(),
-                &mut || drop(request.ask(&mut large.stdio)),
-                &mut || drop(request.post(&mut large.http)),
-            ],
-        );
-        row(&[&label, &times.map(show).join(" | "), &ratio(times[4], times[1])]);
+    let mut databases = [small, large].map(Bench::new);
+    tool_table();
+    calls().into_iter().for_each(|(label, arguments)| compare(label, arguments, &mut databases, Bench::time));
+    println!("\nPeak memory on the large database: {:.0} MiB", peak_mib(databases[1].servers.stdio.process.id()));
+
+    let mut mains = [3, 30].map(with_tenants);
+    let (listed, fresh) = (json!({ "tenantId": "tenant-0" }), Fixture::empty());
+    tool_table();
+    for (label, arguments) in [
+        ("get_service_health", json!({})),
+        ("summarize_dead_letters", json!({})),
+        ("list_tenants", json!({})),
+        ("add_tenant, dry", dry(json!({ "tenantId": "new", "databaseName": fresh.name }))),
+        ("enable_tenant, dry", dry(listed.clone())),
+        ("disable_tenant, dry", dry(listed.clone())),
+        ("remove_tenant, dry", dry(listed)),
+    ] {
+        compare(label, of_service(arguments), &mut mains, Bench::time);
     }
-    println!("\nPeak memory on the large database: {:.1} MiB", peak_mib(large.stdio.process.id()));
+}
+
+fn with_tenants(count: usize) -> Bench {
+    let main = Fixture::main_of_tenants();
+    (0..count).for_each(|number| drop(main.add_tenant(&format!("tenant-{number}"))));
+    main.sql("update bus.wolverine_nodes set health_check = now() + interval '1 day'; analyze");
+    Bench::new(main)
 }
 
 /// A live service with this many events and dead letters, and a tenth as many scheduled messages and documents.
@@ -65,10 +70,16 @@ fn filled(events: u64, letters: u64) -> Fixture {
     fixture
 }
 
-fn deployment(connection_string: String) -> Deployment {
-    Deployment::new(
-        json!({ "Services": { "ferries": { "ConnectionString": connection_string, "EnableSqlQuery": true } } }),
-    )
+fn deployment(fixture: &Fixture, port: u16) -> Deployment {
+    let connection_string = fixture.connection_string_at(port);
+    let template = connection_string.replace(&fixture.name, "{database}");
+    let service =
+        json!({ "ConnectionString": connection_string, "EnableSqlQuery": true, "TenantConnectionTemplate": template });
+    Deployment::new(json!({ "Services": { "ferries": service } }))
+}
+
+fn of_service(arguments: Value) -> Value {
+    merged(json!({ "serviceName": "ferries" }), arguments)
 }
 
 fn granted() -> Value {
@@ -76,7 +87,7 @@ fn granted() -> Value {
 }
 
 fn beside_toolbox(fixture: &Fixture) {
-    let deployment = deployment(fixture.connection_string());
+    let deployment = deployment(fixture, cluster::CLUSTER.port);
     deployment.write(json!({ "Limits": { "MaxAnswerBytes": 1_000_000 } }));
     let mut commands = [deployment.command(), toolbox_on(deployment.home(), &fixture.name)];
     let requests = |sql: &str| {
@@ -89,19 +100,11 @@ fn beside_toolbox(fixture: &Fixture) {
     );
     table(&["", "Sluice", "Toolbox", "Toolbox ÷ Sluice"]);
 
-    let mut starts = [const { Vec::new() }; 2];
-    for index in (0..STARTS).flat_map(|_| 0..2) {
-        let started = Instant::now();
-        let mut server = Client::launch(&mut commands[index]);
-        Prepared::request("tools/list", json!({})).ask(&mut server);
-        let listed = started.elapsed();
-        one[index].ask(&mut server);
-        starts[index].push([listed, started.elapsed()]);
-    }
-    for (step, label) in ["Spawn to tools/list", "Spawn to the first SELECT's answer"].iter().enumerate() {
-        let [ours, theirs] = starts.each_ref().map(|runs| median(runs.iter().map(|run| run[step]).collect()));
-        row(&[label, &show(ours), &show(theirs), &ratio(theirs, ours)]);
-    }
+    let first_answer = |command: &mut _, request: &Prepared| drop(request.ask(&mut Client::launch(command)));
+    let [our_command, their_command] = &mut commands;
+    let [ours, theirs] =
+        medians(STARTS, [&mut || first_answer(our_command, &one[0]), &mut || first_answer(their_command, &one[1])]);
+    row(&[&"Spawn, one SELECT, and exit", &show(ours), &show(theirs), &ratio(theirs, ours)]);
 
     let [mut sluice, mut toolbox] = commands.each_mut().map(Client::launch);
     assert!(thousand[0].ask(&mut sluice).contains(r#""rowCount":1000"#));
@@ -120,15 +123,14 @@ fn beside_toolbox(fixture: &Fixture) {
     ]);
 }
 
-/// Each is labelled with its tool's name, and after a comma, what sets it apart. Changes are dry runs.
 fn calls() -> Vec<(&'static str, Value)> {
-    let dry = |arguments| merged(arguments, json!({ "dryRun": true }));
     let (manifest, cash_up) = (json!({ "projectionName": "Manifest" }), json!({ "scheduleName": "cash-up" }));
     let calls = [
         ("query_events", json!({})),
         ("query_events, newest", json!({ "newestFirst": true })),
         ("query_events, one stream", json!({ "streamId": id(77) })),
         ("query_events, one tenant and type", json!({ "tenantId": "baltic", "eventTypeName": "gate_passed" })),
+        ("query_events, one correlation id", json!({ "correlationId": "trip-77" })),
         ("query_dead_letters", json!({})),
         ("query_dead_letters, one tenant", json!({ "tenantId": "baltic" })),
         ("summarize_dead_letters", json!({})),
@@ -150,44 +152,62 @@ fn calls() -> Vec<(&'static str, Value)> {
             "query_sql",
             json!({ "sql": "select type, version from mt_events where seq_id = @n", "parameters": { "n": 7 } }),
         ),
-        ("replay_dead_letters", dry(json!({ "ids": [id(7)] }))),
-        ("discard_dead_letters", dry(json!({ "ids": [id(7)] }))),
-        ("cancel_scheduled_message", dry(json!({ "id": id(1_000_007) }))),
-        ("pause_recurring_schedule", dry(cash_up)),
-        ("pause_projection", dry(manifest)),
-        ("eject_projection", dry(json!({ "projectionName": "Takings:All" }))),
-        ("pause_listener", dry(json!({ "listener": "boarding" }))),
+        ("replay_dead_letters, dry", dry(json!({ "ids": [id(7)] }))),
+        ("discard_dead_letters, dry", dry(json!({ "ids": [id(7)] }))),
+        ("cancel_scheduled_message, dry", dry(json!({ "id": id(1_000_007) }))),
+        (
+            "reschedule_scheduled_message, dry",
+            dry(json!({ "id": id(1_000_007), "scheduledTime": "2040-01-01T00:00:00Z" })),
+        ),
+        ("pause_recurring_schedule, dry", dry(cash_up.clone())),
+        ("resume_recurring_schedule, dry", dry(cash_up.clone())),
+        ("trigger_recurring_schedule, dry", dry(cash_up)),
+        ("pause_projection, dry", dry(manifest.clone())),
+        ("restart_projection, dry", dry(manifest)),
+        ("eject_projection, dry", dry(json!({ "projectionName": "Takings:All" }))),
+        ("pause_listener, dry", dry(json!({ "listener": "boarding" }))),
+        ("restart_listener, dry", dry(json!({ "listener": "boarding" }))),
     ];
-    calls.map(|(label, arguments)| (label, merged(json!({ "serviceName": "ferries" }), arguments))).into()
+    calls.map(|(label, arguments)| (label, of_service(arguments))).into()
 }
 
-/// Servers on one database: two to time, and one whose statements are recorded.
+/// Servers on one service: two to time, and one whose statements are recorded.
 struct Bench {
-    stdio: Client,
-    http: Http,
+    servers: Servers,
     recorded: Client,
     recorder: Recorder,
-    fixture: Fixture,
     _deployments: [Deployment; 2],
 }
 
 impl Bench {
     fn new(fixture: Fixture) -> Self {
         let recorder = Recorder::start();
-        let [timed, watched] =
-            [cluster::CLUSTER.port, recorder.port].map(|port| deployment(fixture.connection_string_at(port)));
-        let http = Http::serve(&timed, granted());
-        let (stdio, recorded) = (Client::launch(&mut timed.command()), watched.launch(granted()));
-        Self { stdio, http, recorded, recorder, fixture, _deployments: [timed, watched] }
+        let timed = deployment(&fixture, cluster::CLUSTER.port);
+        let watched = deployment(&fixture, recorder.port);
+        let recorded = watched.launch(merged(granted(), tenants_through(&fixture, recorder.port)));
+        Self { servers: Servers::start(&timed, granted()), recorded, recorder, _deployments: [timed, watched] }
     }
 
-    /// Takes the shortest of a few recordings, which is one without a look at the catalog.
-    fn direct(&mut self, request: &Prepared, label: &str) -> Direct {
+    /// Beside the shortest of a few recordings, which is one without a look at the catalog.
+    fn time(&mut self, request: &Prepared) -> Timing {
         let recordings = (0..4).map(|_| {
-            let answer = request.ask(&mut self.recorded);
-            assert!(!answer.contains(r#""isError":true"#) && answer.contains("structuredContent"), "{label}: {answer}");
+            request.ask(&mut self.recorded);
             self.recorder.take()
         });
-        Direct::open(&self.fixture.name, recordings.skip(1).min_by_key(Vec::len).unwrap())
+        let shortest = recordings.skip(1).min_by_key(|recording| recording.values().map(Vec::len).sum::<usize>());
+        let mut direct = Direct::open(shortest.unwrap());
+        self.servers.time(request, &mut || direct.repeat())
     }
+}
+
+/// Settings that outrank the tenant table, so that the tenants' databases are reached at this port too.
+fn tenants_through(main: &Fixture, port: u16) -> Value {
+    if main.sql("select to_regclass('bus.mt_tenant_databases')").is_empty() {
+        return json!({});
+    }
+    let entries = main.sql(&format!(
+        "select json_agg(json_build_object('Tenants', array[tenant_id], 'ConnectionString',
+           regexp_replace(connection_string, 'Port=[0-9]+', 'Port={port}'))) from bus.mt_tenant_databases"
+    ));
+    json!({ "Services": { "ferries": { "Databases": entries.parse::<Value>().unwrap() } } })
 }

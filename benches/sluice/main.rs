@@ -11,10 +11,12 @@
 mod chronicle;
 #[path = "../../tests/sluice/critter/cluster.rs"]
 pub mod cluster;
+mod compare;
 mod core;
 mod critter;
 mod fleet;
 pub mod measure;
+mod record;
 mod soak;
 #[path = "../../tests/sluice/support/mod.rs"]
 pub mod support;
@@ -22,11 +24,12 @@ pub mod support;
 /// The program that sets the cap would be timed as part of every start.
 const CAPS_MEMORY: bool = false;
 
-const SCENARIOS: [(&str, fn()); 5] = [
+const SCENARIOS: [(&str, fn()); 6] = [
     ("core", core::run),
     ("chronicle", chronicle::run),
     ("services", critter::run),
     ("fleet", fleet::run),
+    ("record", record::run),
     ("soak", soak::run),
 ];
 
@@ -39,5 +42,8 @@ fn main() {
     {
         println!("\n## {name}");
         run();
+    }
+    if wanted.is_empty() {
+        assert_eq!(compare::tools_without_a_row(), [""; 0], "every tool is to be timed");
     }
 }

@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-pub use crate::support::http::Http;
-use crate::support::http::TOKEN;
+use crate::support::http::{Http, TOKEN};
 use crate::support::{Client, memory_mib};
 
 /// The median time of each contender. They take turns, so that a busy moment costs all of them alike.
@@ -42,10 +41,6 @@ impl Prepared {
         Self::request("tools/call", json!({ "name": tool, "arguments": arguments }))
     }
 
-    pub fn text(&self) -> &str {
-        &self.0
-    }
-
     pub fn post(&self, http: &mut Http) -> String {
         let response = http.post(&[("Authorization", &format!("Bearer {TOKEN}"))], &self.0);
         assert_eq!(response.status, 200, "{response:?}");
@@ -69,7 +64,7 @@ pub fn peak_mib(pid: u32) -> f64 {
 }
 
 /// Google's MCP Toolbox for Databases, from the variable `TOOLBOX`.
-pub fn toolbox() -> PathBuf {
+fn toolbox() -> PathBuf {
     std::env::var_os("TOOLBOX").expect("TOOLBOX is not set; benches/run installs it and sets it").into()
 }
 

@@ -6,8 +6,9 @@ use std::time::Instant;
 use serde_json::{Value, json};
 use sluice::demo::chronicle::{Release, Simulator, shop};
 
+use crate::chronicle::{deployment, granted};
 use crate::measure::{peak_mib, resident_mib, row, table};
-use crate::support::{Client, Deployment, grant, mutation};
+use crate::support::{Client, Deployment};
 
 const PIPELINED: usize = 100_000;
 /// An hour at the default budgets: 600 reads and 30 changes a minute.
@@ -15,10 +16,8 @@ const MINUTES: usize = 60;
 
 pub fn run() {
     let chronicle = Simulator::start(Release::V19, shop::bad_day()).unwrap();
-    let deployment = Deployment::new(
-        json!({ "ConnectionString": chronicle.connection_string(), "EventStore": shop::STORE, "Namespace": shop::NAMESPACE }),
-    );
-    let settings = mutation([grant(shop::STORE, shop::NAMESPACE, &["stop_job", "resume_job"], &["*"])]);
+    let deployment = deployment(&chronicle);
+    let settings = granted(&["stop_job", "resume_job"]);
     table(&["Load", "MiB after a quarter", "half", "three quarters", "all", "Peak", "Seconds"]);
     pipelined(deployment.launch(settings.clone()));
     mixed(deployment.launch(settings.clone()), &deployment, &settings, &chronicle);

@@ -1,5 +1,6 @@
-//! The floor under a tool: the very bytes that it sends to PostgreSQL, sent again at once on a bare socket.
+//! The floor under a tool: the very bytes that it sends to PostgreSQL, sent again at once on bare sockets.
 
+use std::collections::BTreeMap;
 use std::io::{BufReader, Read, Write, copy, sink};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
@@ -8,16 +9,20 @@ use std::time::Duration;
 
 use crate::cluster::CLUSTER;
 
-fn connect() -> TcpStream {
-    let socket = TcpStream::connect(("127.0.0.1", CLUSTER.port)).unwrap();
+/// The messages that were sent after each greeting, which names a database.
+pub type Recording = BTreeMap<Vec<u8>, Vec<u8>>;
+
+fn connect(greeting: &[u8]) -> TcpStream {
+    let mut socket = TcpStream::connect(("127.0.0.1", CLUSTER.port)).unwrap();
     socket.set_nodelay(true).unwrap();
+    socket.write_all(greeting).unwrap();
     socket
 }
 
 /// A proxy that keeps what its clients send.
 pub struct Recorder {
     pub port: u16,
-    sent: Arc<Mutex<Vec<u8>>>,
+    sent: Arc<Mutex<Recording>>,
 }
 
 impl Recorder {
@@ -26,29 +31,40 @@ impl Recorder {
         let recorder = Self { port: listener.local_addr().unwrap().port(), sent: Arc::default() };
         let sent = recorder.sent.clone();
         thread::spawn(move || {
-            for mut client in listener.incoming().flatten() {
-                let (mut server, sent, mut buffer) = (connect(), sent.clone(), [0; 16384]);
-                let (mut replies, mut back) = (server.try_clone().unwrap(), client.try_clone().unwrap());
-                thread::spawn(move || copy(&mut replies, &mut back));
-                thread::spawn(move || {
-                    while let Ok(length @ 1..) = client.read(&mut buffer) {
-                        sent.lock().unwrap().extend(&buffer[..length]);
-                        server.write_all(&buffer[..length]).unwrap();
-                    }
-                });
+            for client in listener.incoming().flatten() {
+                let sent = sent.clone();
+                thread::spawn(move || relay(client, &sent));
             }
         });
         recorder
     }
 
     /// Waits a moment first, for the ROLLBACK that follows an answer.
-    pub fn take(&self) -> Vec<u8> {
+    pub fn take(&self) -> Recording {
         thread::sleep(Duration::from_millis(20));
         std::mem::take(&mut self.sent.lock().unwrap())
     }
 }
 
-pub struct Direct {
+fn relay(mut client: TcpStream, sent: &Mutex<Recording>) {
+    let mut buffer = [0; 65536];
+    let length = client.read(&mut buffer).unwrap();
+    let greeting = buffer[..length].to_vec();
+    let mut server = connect(&greeting);
+    client.set_nodelay(true).unwrap();
+    let (mut replies, mut back) = (server.try_clone().unwrap(), client.try_clone().unwrap());
+    thread::spawn(move || copy(&mut replies, &mut back));
+    while let Ok(length @ 1..) = client.read(&mut buffer) {
+        sent.lock().unwrap().entry(greeting.clone()).or_default().extend(&buffer[..length]);
+        server.write_all(&buffer[..length]).unwrap();
+    }
+    server.shutdown(std::net::Shutdown::Both).ok();
+}
+
+/// An open connection to each database of a recording.
+pub struct Direct(Vec<Replay>);
+
+struct Replay {
     socket: BufReader<TcpStream>,
     messages: Vec<u8>,
     /// How many of them end in a ReadyForQuery.
@@ -56,27 +72,27 @@ pub struct Direct {
 }
 
 impl Direct {
-    pub fn open(database: &str, messages: Vec<u8>) -> Self {
-        let (mut rest, mut requests) = (messages.as_slice(), 0);
-        while !rest.is_empty() {
-            requests += usize::from(matches!(skip_message(&mut rest), b'Q' | b'S'));
-        }
-        let mut direct = Self { socket: BufReader::with_capacity(1 << 16, connect()), messages, requests };
-        let greeting = format!("\0\x03\0\0user\0postgres\0database\0{database}\0\0");
-        direct
-            .socket
-            .get_ref()
-            .write_all(&[&(greeting.len() as u32 + 4).to_be_bytes(), greeting.as_bytes()].concat())
-            .unwrap();
-        direct.await_ready();
-        direct
+    pub fn open(recording: Recording) -> Self {
+        let replays = recording.into_iter().map(|(greeting, messages)| {
+            let (mut rest, mut requests) = (messages.as_slice(), 0);
+            while !rest.is_empty() {
+                requests += usize::from(matches!(skip_message(&mut rest), b'Q' | b'S'));
+            }
+            let mut replay =
+                Replay { socket: BufReader::with_capacity(1 << 16, connect(&greeting)), messages, requests };
+            replay.await_ready();
+            replay
+        });
+        Self(replays.collect())
     }
 
     pub fn repeat(&mut self) {
-        self.socket.get_ref().write_all(&self.messages).unwrap();
-        (0..self.requests).for_each(|_| self.await_ready());
+        self.0.iter().for_each(|replay| replay.socket.get_ref().write_all(&replay.messages).unwrap());
+        self.0.iter_mut().for_each(|replay| (0..replay.requests).for_each(|_| replay.await_ready()));
     }
+}
 
+impl Replay {
     fn await_ready(&mut self) {
         while let kind @ ..b'Z' | kind @ b'a'.. = skip_message(&mut self.socket) {
             assert_ne!(kind, b'E', "PostgreSQL refused a recorded statement");

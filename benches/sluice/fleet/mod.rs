@@ -18,12 +18,11 @@ use std::time::{Duration, Instant};
 
 use agent::{Agent, config, described, effective, full_state, health};
 use rig::Rig;
-use serde_json::{Value, json};
+use serde_json::json;
 use sluice::otel::opamp::AgentToServer;
 use tokio::runtime::Runtime;
 
-use crate::measure::{Http, Prepared, medians, peak_mib, ratio, resident_mib, row, show, table};
-use crate::support::{Client, Deployment};
+use crate::measure::{Prepared, medians, peak_mib, resident_mib, row, show, table};
 
 const SIZES: [u128; 4] = [500, 1_250, 2_500, 5_000];
 const ROUNDS: usize = 200;
@@ -31,25 +30,16 @@ const ROUNDS: usize = 200;
 pub fn run() {
     // Collectors here answer pings only when it is their turn.
     let start = || Rig::with(&["--silence", "1h", "--watch", "1s"]);
-    table(&[
-        "Collectors",
-        "Peak memory",
-        "Memory each",
-        "Joining, each",
-        "Heartbeat, each",
-        "fleet_health_summary",
-        "per 1,000",
-    ]);
+    table(&["Collectors", "Peak memory", "Memory each", "Joining, each", "Heartbeat, each", "fleet_health_summary"]);
     for size in SIZES {
         grow(&start(), size);
     }
-    for size in [500, 5_000] {
+    tools::compare_all([500, 5_000].map(|size| {
         let rig = start();
-        let mut agents: Vec<_> = (1..=size).map(|number| join(&rig, number)).collect();
-        tools::compare_all(&rig, &mut agents);
-        println!("\nPeak memory of the hub, with those samples: {:.0} MiB", peak_mib(rig.process.id()));
-    }
-    [100, 1_000].into_iter().for_each(traces::compare_all);
+        let agents = (1..=size).map(|number| join(&rig, number)).collect();
+        (rig, agents)
+    }));
+    traces::compare_all([100, 1_000]);
 }
 
 fn grow(rig: &Rig, size: u128) {
@@ -75,7 +65,6 @@ fn grow(rig: &Rig, size: u128) {
         &each(joining),
         &each(heartbeats),
         &show(summary),
-        &show(summary * 1000 / size as u32),
     ]);
 }
 
@@ -106,30 +95,4 @@ fn join(rig: &Rig, number: u128) -> Agent {
 
 fn runtime() -> Runtime {
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
-}
-
-fn comparison(heading: &str) {
-    table(&[heading, "Direct gRPC", "stdio", "Added", "Ratio", "HTTP", "Added"]);
-}
-
-/// Two MCP servers with the same settings.
-struct Servers {
-    stdio: Client,
-    http: Http,
-}
-
-impl Servers {
-    fn start(deployment: &Deployment, settings: Value) -> Self {
-        Self { stdio: deployment.launch(settings.clone()), http: Http::serve(deployment, settings) }
-    }
-
-    fn compare(&mut self, tool: &str, arguments: Value, direct: &mut dyn FnMut()) {
-        self.stdio.call(tool, arguments.clone()).body();
-        let call = Prepared::call(tool, arguments);
-        assert!(!call.post(&mut self.http).contains(r#""isError":true"#));
-        let [direct, stdio, http] =
-            medians(ROUNDS, [direct, &mut || drop(call.ask(&mut self.stdio)), &mut || drop(call.post(&mut self.http))]);
-        let added = |time: Duration| show(time.saturating_sub(direct));
-        row(&[&tool, &show(direct), &show(stdio), &added(stdio), &ratio(stdio, direct), &show(http), &added(http)]);
-    }
 }

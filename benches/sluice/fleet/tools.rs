@@ -2,26 +2,41 @@
 //! `fleet_validate_ottl` makes no call, and stands beside the same check in this process.
 
 use prost::Message;
-use serde_json::json;
+use serde_json::{Value, json};
 use sluice::fleet::api::change::Action;
 use sluice::fleet::api::hub_client::HubClient;
 use sluice::fleet::api::*;
 use sluice::fleet::ottl;
 use sluice::otel::otlp::{self, KeyValue};
+use tonic::transport::{Channel, Endpoint};
 
 use super::agent::{Agent, config, id};
 use super::jaeger::batch;
 use super::rig::{Rig, unattended};
-use super::{Servers, comparison, runtime};
+use super::runtime;
+use crate::compare::{Servers, compare, dry, tool_table};
+use crate::measure::peak_mib;
 use crate::support::{Client, eventually, merged};
 
 const CONDITION: &str = r#"severity_text == "INFO" and IsMatch(body, "healthcheck")"#;
 
-pub fn compare_all(rig: &Rig, agents: &mut [Agent]) {
+struct Fleet {
+    servers: Servers,
+    hub: HubClient<Channel>,
+    rig: Rig,
+    _agents: Vec<Agent>,
+}
+
+fn first_collector() -> Value {
+    json!({ "environment": "production", "instanceIds": [id(1)] })
+}
+
+/// Two revisions on the first collector, and logs.
+fn give_history(rig: &Rig, agents: &mut [Agent]) {
     let mut client = rig.operator();
-    let first = json!({ "environment": "production", "instanceIds": [id(1)] });
     for (revision, timeout) in [(1, "7s"), (2, "8s")] {
-        let call = client.begin_call("fleet_push_config", merged(first.clone(), json!({ "config": config(timeout) })));
+        let call =
+            client.begin_call("fleet_push_config", merged(first_collector(), json!({ "config": config(timeout) })));
         agents[0].apply();
         client.response(call);
         eventually("the rollout", || {
@@ -29,27 +44,33 @@ pub fn compare_all(rig: &Rig, agents: &mut [Agent]) {
         });
     }
     send_logs(rig, agents.len() / 250, &mut client);
+}
 
-    let mut servers = Servers::start(&rig.deployment, rig.settings(unattended()));
+pub fn compare_all(fleets: [(Rig, Vec<Agent>); 2]) {
     let runtime = runtime();
-    let channel = runtime.block_on(tonic::transport::Endpoint::from_shared(rig.address.clone()).unwrap().connect());
-    let mut hub = HubClient::new(channel.unwrap());
+    let mut fleets = fleets.map(|(rig, mut agents)| {
+        give_history(&rig, &mut agents);
+        let servers = Servers::start(&rig.deployment, rig.settings(unattended()));
+        let channel = runtime.block_on(Endpoint::from_shared(rig.address.clone()).unwrap().connect());
+        Fleet { servers, hub: HubClient::new(channel.unwrap()), rig, _agents: agents }
+    });
     macro_rules! beside {
-        ($tool:literal, $arguments:expr, $method:ident($request:expr)) => {
-            servers.compare($tool, $arguments, &mut || {
-                let mut request = tonic::Request::new($request);
-                request.metadata_mut().insert("authorization", format!("Bearer {}", rig.change_token).parse().unwrap());
-                runtime.block_on(hub.$method(request)).unwrap();
+        ($label:literal, $arguments:expr, $method:ident($request:expr)) => {
+            compare($label, $arguments, &mut fleets, |Fleet { servers, hub, rig, .. }, call| {
+                servers.time(call, &mut || {
+                    let (mut request, token) = (tonic::Request::new($request), format!("Bearer {}", rig.change_token));
+                    request.metadata_mut().insert("authorization", token.parse().unwrap());
+                    runtime.block_on(hub.$method(request)).unwrap();
+                })
             })
         };
     }
     let selection = Selection { environment: Some("production".into()), ids: vec![id(1)], ..Default::default() };
     let change = |action| Change { selection: Some(selection.clone()), action: Some(action), ..Default::default() };
     let sample = || SampleRequest { signal: Some("logs".into()), hours: 24, limit: 20, ..Default::default() };
-    let push = merged(first.clone(), json!({ "config": config("9s") }));
-    let dry = |arguments: &serde_json::Value| merged(arguments.clone(), json!({ "dryRun": true }));
+    let push = merged(first_collector(), json!({ "config": config("9s") }));
 
-    comparison(&format!("{} collectors", agents.len()));
+    tool_table();
     beside!("fleet_health_summary", json!({}), summarize(SummaryRequest::default()));
     beside!("fleet_list_agents", json!({}), list_collectors(CollectorsRequest { limit: 51, ..Default::default() }));
     beside!("fleet_get_agent", json!({ "instanceId": id(2) }), get_collector(CollectorRequest { id: id(2) }));
@@ -58,16 +79,25 @@ pub fn compare_all(rig: &Rig, agents: &mut [Agent]) {
     beside!("config_history_list", json!({}), list_revisions(RevisionsRequest { limit: 51, ..Default::default() }));
     beside!("config_history_get", json!({ "revision": 1 }), get_revision(RevisionRequest { revision: 1 }));
     beside!("fleet_preview_config", push.clone(), preview(change(Action::Push(config("9s")))));
-    let in_process = &mut || drop(ottl::condition(CONDITION, ottl::Context::Log));
-    servers.compare("fleet_validate_ottl", json!({ "expression": CONDITION }), in_process);
+    compare("fleet_validate_ottl", json!({ "expression": CONDITION }), &mut fleets, |fleet, call| {
+        fleet.servers.time(call, &mut || drop(ottl::condition(CONDITION, ottl::Context::Log)))
+    });
     beside!("governor_volume", json!({}), measure_volume(sample()));
     beside!("governor_cardinality", json!({}), measure_cardinality(sample()));
     beside!("governor_top_patterns", json!({}), find_patterns(sample()));
     let dropping = || DropRequest { sample: Some(sample()), condition: CONDITION.into() };
     beside!("governor_optimize_preview", json!({ "condition": CONDITION }), simulate_drop(dropping()));
-    beside!("fleet_push_config", dry(&push), preview(change(Action::Push(config("9s")))));
-    beside!("fleet_rollback_config", dry(&first), preview(change(Action::Rollback(Rollback::default()))));
-    beside!("fleet_restart_agent", dry(&first), preview(change(Action::Restart(Restart {}))));
+    beside!("fleet_push_config, dry", dry(push), preview(change(Action::Push(config("9s")))));
+    beside!(
+        "fleet_rollback_config, dry",
+        dry(first_collector()),
+        preview(change(Action::Rollback(Rollback::default())))
+    );
+    beside!("fleet_restart_agent, dry", dry(first_collector()), preview(change(Action::Restart(Restart {}))));
+    println!(
+        "\nPeak memory of the large fleet's hub, with its samples: {:.0} MiB",
+        peak_mib(fleets[1].rig.process.id())
+    );
 }
 
 /// 10,000 lines from each service.

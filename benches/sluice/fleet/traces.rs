@@ -8,10 +8,11 @@ use sluice::otel::otlp::{self, KeyValue};
 use tonic::Streaming;
 
 use super::jaeger::{FakeJaeger, span};
-use super::{Servers, comparison, runtime};
+use super::runtime;
+use crate::compare::{Servers, compare, tool_table};
 use crate::support::Deployment;
 
-pub fn compare_all(spans: u64) {
+fn traces_of(spans: u64) -> FakeJaeger {
     let attributes =
         || ["http.route", "http.method", "server.address"].map(|name| KeyValue::text(name, "some value")).into();
     let trace = |trace| {
@@ -20,24 +21,32 @@ pub fn compare_all(spans: u64) {
             ..span(trace, id, id / 4, "step", (id, 2 * spans - id))
         })
     };
-    let jaeger = FakeJaeger::start("till", (1..=21).map(|number| trace(number).collect()).collect(), 1);
-    let deployment = Deployment::new(json!({ "Traces": { "Address": jaeger.url() } }));
-    let (mut servers, runtime) = (Servers::start(&deployment, json!({})), runtime());
-    let channel = runtime.block_on(tonic::transport::Endpoint::from_shared(jaeger.url()).unwrap().connect());
-    let mut direct = QueryServiceClient::new(channel.unwrap());
+    FakeJaeger::start("till", (1..=21).map(|number| trace(number).collect()).collect(), 1)
+}
 
-    comparison(&format!("Traces of {spans} spans"));
-    servers.compare("get_trace", json!({ "traceId": "1" }), &mut || {
-        let stream = runtime.block_on(direct.get_trace(TraceRequest { trace_id: "1".into() }));
-        runtime.block_on(decode(stream.unwrap().into_inner()));
+pub fn compare_all(spans: [u64; 2]) {
+    let runtime = runtime();
+    let mut stores = spans.map(traces_of).map(|jaeger| {
+        let deployment = Deployment::new(json!({ "Traces": { "Address": jaeger.url() } }));
+        let channel = runtime.block_on(tonic::transport::Endpoint::from_shared(jaeger.url()).unwrap().connect());
+        (Servers::start(&deployment, json!({})), QueryServiceClient::new(channel.unwrap()), (jaeger, deployment))
     });
-    servers.compare("query_recent_traces", json!({ "serviceName": "till" }), &mut || {
-        let query = Some(Search { service: "till".into(), depth: 21, ..Default::default() });
-        let stream = runtime.block_on(direct.find_traces(SearchRequest { query }));
-        runtime.block_on(decode(stream.unwrap().into_inner()));
+    tool_table();
+    compare("get_trace", json!({ "traceId": "1" }), &mut stores, |(servers, direct, _), call| {
+        servers.time(call, &mut || {
+            let stream = runtime.block_on(direct.get_trace(TraceRequest { trace_id: "1".into() }));
+            runtime.block_on(decode(stream.unwrap().into_inner()));
+        })
     });
-    servers.compare("check_trace_provider_health", json!({}), &mut || {
-        runtime.block_on(direct.get_services(ServicesRequest {})).unwrap();
+    compare("query_recent_traces", json!({ "serviceName": "till" }), &mut stores, |(servers, direct, _), call| {
+        servers.time(call, &mut || {
+            let query = Some(Search { service: "till".into(), depth: 21, ..Default::default() });
+            let stream = runtime.block_on(direct.find_traces(SearchRequest { query }));
+            runtime.block_on(decode(stream.unwrap().into_inner()));
+        })
+    });
+    compare("check_trace_provider_health", json!({}), &mut stores, |(servers, direct, _), call| {
+        servers.time(call, &mut || drop(runtime.block_on(direct.get_services(ServicesRequest {})).unwrap()))
     });
 }
 

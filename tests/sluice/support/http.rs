@@ -33,8 +33,12 @@ pub struct Response {
 impl Http {
     /// Writes these settings, with [`TOKEN`] for [`PRINCIPAL`] unless they list tokens, and serves them on loopback.
     pub fn serve(deployment: &Deployment, settings: Value) -> Self {
+        Self::serve_with(deployment, settings, &[])
+    }
+
+    pub fn serve_with(deployment: &Deployment, settings: Value, flags: &[&str]) -> Self {
         deployment.write(merged(json!({ "Authorization": { "Tokens": [token(PRINCIPAL, TOKEN)] } }), settings));
-        let server = Client::spawn(deployment.command().args(["serve", "--http", "127.0.0.1:0"]));
+        let server = Client::spawn(deployment.command().args(["serve", "--http", "127.0.0.1:0"]).args(flags));
         let address = || Some(server.log().split_once("/api/mcp")?.0.rsplit_once("://")?.1.to_owned());
         eventually("the endpoint's address in the log", || address().is_some());
         Self { address: address().unwrap(), server, connection: None }
