@@ -1,7 +1,7 @@
 //! Marten and Wolverine services: SQL beside Google's MCP Toolbox, and every tool beside its own statements.
 
 mod direct;
-#[expect(dead_code, reason = "the tests use the rest")]
+
 #[path = "../../tests/sluice/critter/fixture.rs"]
 mod fixture;
 

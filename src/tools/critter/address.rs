@@ -14,7 +14,7 @@ use crate::tools::{Call, triage};
 pub struct Address {
     #[serde(flatten)]
     pub service: WholeService,
-    /// Only this tenant. Leave it out for all.
+    /// Only this tenant.
     pub tenant_id: Option<String>,
     /// One of the service's several databases.
     pub database_identifier: Option<String>,
@@ -40,7 +40,7 @@ impl Address {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct WholeService {
-    /// The service's name, as in the settings.
+    /// As summarize_cluster_health names it.
     pub service_name: String,
 }
 

@@ -24,7 +24,7 @@ const MOST_IDS_SHOWN: usize = 10;
 pub struct DeadLetterSelection {
     #[serde(flatten)]
     pub address: Address,
-    /// From query_dead_letters.
+    /// From query_dead_letters, or on Chronicle from list_failed_partitions.
     pub ids: Option<Vec<String>>,
     /// Instead of ids, for Wolverine: a group of summarize_dead_letters, with expectedCount. Needs a grant whose
     /// Targets is *, and whose MaxTargets is at least that count.
