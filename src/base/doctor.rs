@@ -2,6 +2,9 @@
 
 use serde::Serialize;
 
+/// Ends a failure's message. The doctor's own report leaves it out.
+pub const TRY_AGAIN: &str = "Try again; `sluice doctor` checks the connection.";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Grade {
@@ -23,7 +26,8 @@ pub struct Check {
 
 impl Check {
     pub fn ok(subject: impl Into<String>, detail: impl Into<String>) -> Self {
-        Self { subject: subject.into(), grade: Grade::Ok, detail: detail.into(), fix: None }
+        let detail = detail.into().replace(TRY_AGAIN, "").trim_end().to_owned();
+        Self { subject: subject.into(), grade: Grade::Ok, detail, fix: None }
     }
 
     pub fn warning(subject: impl Into<String>, detail: impl Into<String>, fix: impl Into<String>) -> Self {

@@ -16,6 +16,7 @@ use tonic::Status;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 use tonic::transport::{Channel, Endpoint};
 
+use super::doctor::TRY_AGAIN;
 use super::{Code, Failure, Result, text};
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -83,9 +84,7 @@ pub fn read_failure(backend: &str, denied: Code, status: &Status) -> Failure {
         InvalidArgument => Failure::invalid_argument(cause),
         NotFound => Failure::not_found(cause),
         FailedPrecondition => Failure::refused(cause),
-        _ => Failure::unavailable(format!(
-            "{backend} did not answer ({cause}). Try again; `sluice doctor` checks the connection."
-        )),
+        _ => Failure::unavailable(format!("{backend} did not answer ({cause}). {TRY_AGAIN}")),
     }
 }
 

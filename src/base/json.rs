@@ -22,10 +22,9 @@ impl Json {
 
     /// Stored JSON without its white space, or `None` if it does not parse.
     pub fn parse(text: &str) -> Option<Self> {
-        let valid: &RawValue = serde_json::from_str(text).ok()?;
         let mut compact = String::with_capacity(text.len());
-        push_compact(&mut compact, valid)?;
-        Some(if compact.len() == valid.get().len() { Self(valid.to_owned()) } else { Self::from_text(compact) })
+        strip_white_space(text, &mut compact)?;
+        RawValue::from_string(compact).ok().map(Self)
     }
 
     pub(super) fn from_text(compact: String) -> Self {
@@ -84,19 +83,53 @@ impl fmt::Display for Json {
 
 /// Appends JSON without its white space. Gives up part of the way through if a client could not read it.
 pub fn push_compact(text: &mut String, json: &RawValue) -> Option<()> {
-    let mut depth = 0_usize;
-    for token in Tokens(json.get()) {
-        match token.as_bytes() {
-            b"{" | b"[" if depth == MAX_DEPTH => return None,
-            b"{" | b"[" => depth += 1,
-            b"}" | b"]" => depth = depth.saturating_sub(1),
-            // Half a surrogate pair would make a strict client drop the whole message.
-            bytes if bytes.contains(&b'\\') => drop(serde_json::from_str::<String>(token).ok()?),
+    strip_white_space(json.get(), text)
+}
+
+/// Never makes valid JSON of what was not, so the result can be checked in place of the original.
+fn strip_white_space(json: &str, compact: &mut String) -> Option<()> {
+    let is_of_scalar = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.');
+    let bytes = json.as_bytes();
+    let (mut at, mut copied, mut depth, mut last_kept) = (0, 0, 0_usize, b',');
+    while let Some(&byte) = bytes.get(at) {
+        match byte {
+            b' ' | b'\t' | b'\r' | b'\n' => {
+                if is_of_scalar(&last_kept) && bytes.get(at + 1).is_some_and(is_of_scalar) {
+                    return None;
+                }
+                compact.push_str(json.get(copied..at)?);
+                at += 1;
+                copied = at;
+                continue;
+            }
+            b'"' => at += readable_string(json.get(at..)?)?.len() - 1,
+            b'{' | b'[' if depth == MAX_DEPTH => return None,
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth = depth.saturating_sub(1),
             _ => {}
         }
-        text.push_str(token);
+        (at, last_kept) = (at + 1, byte);
     }
+    compact.push_str(json.get(copied..)?);
     Some(())
+}
+
+/// Half a surrogate pair would make a strict client drop the whole message.
+fn readable_string(json: &str) -> Option<&str> {
+    let (string, has_escape) = leading_string(json)?;
+    (!has_escape || !string.contains("\\u") || serde_json::from_str::<String>(string).is_ok()).then_some(string)
+}
+
+/// The string that `json` starts with, in its quotes, and whether it has an escape.
+fn leading_string(json: &str) -> Option<(&str, bool)> {
+    let (bytes, mut at, mut has_escape) = (json.as_bytes(), 1, false);
+    loop {
+        at += bytes.get(at..)?.iter().position(|byte| matches!(byte, b'"' | b'\\'))?;
+        if bytes.get(at) == Some(&b'"') {
+            return Some((json.get(..=at)?, has_escape));
+        }
+        (at, has_escape) = (at + 2, true);
+    }
 }
 
 /// For a person: a line for each value, indented.
@@ -125,14 +158,7 @@ impl<'a> Iterator for Tokens<'a> {
         let mut bytes = rest.bytes();
         let length = match bytes.next()? {
             b'{' | b'}' | b'[' | b']' | b':' | b',' => 1,
-            b'"' => {
-                let mut escaped = false;
-                2 + bytes.position(|byte| {
-                    let closes = byte == b'"' && !escaped;
-                    escaped = byte == b'\\' && !escaped;
-                    closes
-                })?
-            }
+            b'"' => leading_string(rest)?.0.len(),
             _ => 1 + bytes.take_while(|byte| !matches!(byte, b',' | b'}' | b']' | ..=b' ')).count(),
         };
         let (token, rest) = rest.split_at_checked(length)?;

@@ -75,13 +75,13 @@ pub fn credentials(text: &str) -> Cow<'_, str> {
 
 /// Whether a header or setting of this name holds a credential.
 pub fn is_secret_name(name: &str) -> bool {
-    fn backwards(name: &str) -> impl Iterator<Item = u8> {
-        name.bytes().rev().filter(u8::is_ascii_alphabetic).map(|byte| byte.to_ascii_lowercase())
+    // Longer than any ending.
+    let mut backwards = [0; 16];
+    for (slot, letter) in backwards.iter_mut().zip(name.bytes().rev().filter(u8::is_ascii_alphabetic)) {
+        *slot = letter.to_ascii_lowercase();
     }
-    SECRET_ENDINGS.iter().any(|ending| {
-        let mut name = backwards(name);
-        backwards(ending).all(|letter| name.next() == Some(letter))
-    })
+    let letters = |ending: &'static str| ending.bytes().rev().filter(|letter| *letter != b' ');
+    SECRET_ENDINGS.into_iter().any(|ending| letters(ending).zip(&backwards).all(|(wanted, found)| wanted == *found))
 }
 
 /// The value of a header or setting, masked whole if its name says so.

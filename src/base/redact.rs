@@ -22,7 +22,11 @@ impl Redaction {
     }
 
     pub fn covers(&self, property: &str) -> bool {
-        !self.is_empty() && self.0.contains(&property.to_lowercase())
+        if property.is_ascii() {
+            self.0.iter().any(|name| name.eq_ignore_ascii_case(property))
+        } else {
+            self.0.contains(&property.to_lowercase())
+        }
     }
 
     pub fn apply(&self, json: Json) -> Json {

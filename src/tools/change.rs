@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -67,6 +68,12 @@ impl<S> Plan<S> {
     #[must_use]
     pub fn claiming(self, claim: Claim) -> Self {
         Self { claim: Some(claim), ..self }
+    }
+
+    /// The same plan, with its state in another form.
+    pub fn map<T>(self, wrap: impl FnOnce(S) -> T) -> Plan<T> {
+        let Self { claim, effect, before, details, warnings, state } = self;
+        Plan { claim, effect, before, details, warnings, state: wrap(state) }
     }
 
     /// More for an approver to read, such as a diff.
@@ -159,9 +166,8 @@ impl<T: Change> AnyChange for T {
 
     fn prepare<'a>(&'a self, call: &'a Call, claim: &'a Claim) -> BoxFuture<'a, Result<Plan<Apply<'a>>>> {
         Box::pin(async move {
-            let Plan { claim, effect, before, details, warnings, state } = self.plan(call, claim).await?;
-            let apply: Apply<'a> = Box::new(move |permit| Box::pin(self.apply(call, permit, state)));
-            Ok(Plan { claim, effect, before, details, warnings, state: apply })
+            let plan = self.plan(call, claim).await?;
+            Ok(plan.map(|state| Box::new(move |permit| self.apply(call, permit, state).boxed()) as Apply<'a>))
         })
     }
 }

@@ -6,11 +6,11 @@ use std::fmt::Display;
 use tonic::Status;
 
 use super::Host;
+use crate::base::doctor::TRY_AGAIN;
 use crate::base::grpc::root_cause;
 use crate::base::{Code, Failure, mask, text};
 use crate::chronicle::wire::fields::Garbled;
 
-const TRY_AGAIN: &str = "Try again; `sluice doctor` checks the connection.";
 pub(super) const FIX_CREDENTIALS: &str =
     "Set ClientId and ClientSecret, or ApiKey, to credentials that this server knows.";
 

@@ -121,11 +121,3 @@ fn needs_the_services_code(projection: &str) -> Failure {
 async fn claimed<'a>(store: Store<'a>, claim: &Claim) -> Result<Namespace<'a>> {
     store.namespace(&claim.scope().namespace).await
 }
-
-impl<S> Plan<S> {
-    /// For a tool whose state depends on the backend.
-    fn map<T>(self, wrap: impl FnOnce(S) -> T) -> Plan<T> {
-        let Self { claim, effect, before, details, warnings, state } = self;
-        Plan { claim, effect, before, details, warnings, state: wrap(state) }
-    }
-}

@@ -80,6 +80,17 @@ proptest! {
     }
 }
 
+proptest! {
+    #![proptest_config(seeded(5_000))]
+
+    #[test]
+    fn taking_out_white_space_neither_mends_nor_breaks_json(
+        text in r#"\[(1|-|\.5|e|tr|ue|"a b"|"\\""|"\\\\"|"\\ud83d ?\\ude00"|"|\\|é|,|,|\[\]| | |\n|\x0c){0,5}\]"#,
+    ) {
+        prop_assert_eq!(Json::parse(&text).map(|json| json.decode::<Value>().unwrap()), serde_json::from_str(&text).ok());
+    }
+}
+
 #[test]
 fn stored_numbers_keep_every_digit() {
     let exact = r#"{"a":19.899999999999999,"b":18014398509481985000001,"c":1.10}"#;
@@ -133,7 +144,10 @@ fn credentials_are_masked_and_the_text_around_them_stays() {
         assert_eq!(mask::credentials(harmless), harmless);
     }
     assert_eq!(["Approved", "abc"].map(|value| mask::named("CardAuthorization", value)), ["Approved", "[masked]"]);
-    assert_eq!(["X-API-KEY", "db.password", "tenant-id"].map(mask::is_secret_name), [true, true, false]);
+    assert_eq!(
+        ["X-API-KEY", "db.password", "Ocp-Apim-Subscription-Key", "key", "tenant-id"].map(mask::is_secret_name),
+        [true, true, true, false, false]
+    );
 }
 
 #[test]

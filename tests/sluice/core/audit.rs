@@ -10,11 +10,11 @@ use proptest::test_runner::TestRunner;
 use serde_json::json;
 use sluice::base::clock::Timestamp;
 use sluice::demo::chronicle::{Fault, shop};
-use sluice::settings::StateSettings;
-use sluice::state::audit::Record;
-use sluice::state::{Durability, State};
 
-use super::{allowing, amended, database, incident, job, job_grant, stop, summary, trail};
+use sluice::state::Durability;
+use sluice::state::audit::Record;
+
+use super::{allowing, amended, database, incident, job, job_grant, state, stop, summary, trail};
 use crate::support::{Answer, Client, Deployment, PRINCIPAL, eventually, in_seconds, merged, seeded};
 
 #[test]
@@ -117,9 +117,9 @@ fn verify_finds_the_first_record_that_was_altered_or_removed() {
 
 #[test]
 fn old_records_go_and_the_chain_still_verifies() {
-    let folder = tempfile::tempdir().unwrap();
+    let deployment = Deployment::new(json!({}));
     let day = Duration::from_secs(86_400);
-    let state = State::new(StateSettings { directory: Some(folder.path().into()), audit_retention: 90 * day });
+    let state = state(&deployment, 90 * day);
     let aged = |days: u32| Record {
         time: Timestamp::now().minus(days * day),
         ..Record::new(String::new(), "list_jobs".into(), "ok")
@@ -192,8 +192,7 @@ fn a_server_killed_at_any_moment_leaves_no_write_without_its_record() {
 #[test]
 fn a_search_goes_straight_past_other_records_and_else_stops_early_with_a_cursor() {
     let deployment = Deployment::new(json!({}));
-    let state =
-        State::new(StateSettings { directory: Some(deployment.home().join("state")), audit_retention: Duration::MAX });
+    let state = state(&deployment, Duration::MAX);
     let time = Timestamp::now().minus(Duration::from_secs(600));
     let record = |principal: &str, tool: &str| Record {
         time,

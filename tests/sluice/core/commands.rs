@@ -55,7 +55,7 @@ fn doctor_says_where_settings_came_from_and_what_to_mend() {
         ["file", "environment", "flag"]
     );
     chronicle.stop();
-    deployment.run(&["doctor"]).exits(1).says("fix:");
+    deployment.run(&["doctor"]).exits(1).says("fix:").omits("sluice doctor");
     fs::write(deployment.file(), "{").unwrap();
     deployment.run(&["doctor"]).exits(4).says("is not JSON");
 }

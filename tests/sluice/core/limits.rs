@@ -5,11 +5,9 @@ use std::time::Duration;
 use serde_json::json;
 use sluice::base::clock::Timestamp;
 use sluice::demo::chronicle::shop;
-use sluice::settings::StateSettings;
-use sluice::state::State;
 
-use super::{allowing, incident, job, stop, verdict, with_grant};
-use crate::support::{grant, in_seconds, merged, mutation};
+use super::{allowing, incident, job, state, stop, verdict, with_grant};
+use crate::support::{Deployment, grant, in_seconds, merged, mutation};
 
 #[test]
 fn reads_have_a_budget_that_the_file_can_raise_at_once() {
@@ -47,8 +45,8 @@ fn a_restart_does_not_refill_the_budget_for_changes_and_denials_do_not_spend_it(
 
 #[test]
 fn the_window_for_changes_slides_for_each_principal() {
-    let folder = tempfile::tempdir().unwrap();
-    let state = State::new(StateSettings { directory: Some(folder.path().into()), audit_retention: Duration::MAX });
+    let deployment = Deployment::new(json!({}));
+    let state = state(&deployment, Duration::MAX);
     let start = Timestamp::now();
     let spend = |principal, second| {
         state.spend_change(principal, 2, start.plus(Duration::from_secs(second))).unwrap().map(|wait| wait.as_secs())

@@ -19,8 +19,12 @@ mod secrets;
 mod settings;
 mod stdio;
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use sluice::demo::chronicle::{Release, Simulator, shop};
+use sluice::settings::StateSettings;
+use sluice::state::State;
 
 use crate::support::{Answer, Client, Deployment, PRINCIPAL, grant, merged, mutation};
 
@@ -70,6 +74,10 @@ fn verdict(server: &mut Client) -> String {
 fn trail(deployment: &Deployment) -> Vec<Value> {
     let export = deployment.run(&["audit", "export"]);
     export.exits(0).stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["record"].take()).collect()
+}
+
+fn state(deployment: &Deployment, audit_retention: Duration) -> State {
+    State::new(StateSettings { directory: Some(deployment.home().join("state")), audit_retention })
 }
 
 fn database(deployment: &Deployment) -> rusqlite::Connection {
