@@ -18,6 +18,11 @@ impl Exception {
         Self { messages, stack_trace }
     }
 
+    /// Only to tell two exceptions apart.
+    pub(super) fn unmasked_messages(&self) -> &[String] {
+        &self.messages
+    }
+
     pub fn message_count(&self) -> usize {
         self.messages.len()
     }

@@ -1,5 +1,7 @@
 //! Failed partitions: the event sources on which an observer threw, and their retry.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 use strum::FromRepr;
 use uuid::Uuid;
@@ -88,6 +90,12 @@ impl FailedPartition {
             is_quarantined: (generation == Generation::V19).then_some(failure.is_quarantined),
         }
     }
+}
+
+/// How many different causes the first and the latest attempts of these have.
+pub fn count_causes(failures: &[&FailedPartition]) -> usize {
+    let ends = failures.iter().flat_map(|failure| failure.attempts.first().into_iter().chain(failure.latest()));
+    ends.map(|attempt| attempt.exception.unmasked_messages()).collect::<HashSet<_>>().len()
 }
 
 impl Namespace<'_> {

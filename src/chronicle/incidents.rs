@@ -23,6 +23,8 @@ pub struct Incidents {
 pub struct Incident {
     pub id: Uuid,
     pub observer_id: String,
+    /// Empty unless it is about one.
+    pub partition: String,
     pub condition: String,
     pub is_critical: bool,
     pub exception: Exception,
@@ -53,6 +55,7 @@ impl From<v19::Incident> for Incident {
         Self {
             id: guid(incident.id),
             observer_id: target.observer_id,
+            partition: target.partition,
             condition: incident.condition,
             is_critical,
             exception: Exception::new(vec![evidence.message], String::new()),

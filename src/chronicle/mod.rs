@@ -30,7 +30,7 @@ pub use connection::{Generation, ServerVersion};
 pub use event_types::{EventType, EventTypeRef, Owner, Source};
 pub use events::{Causation, EVENT_LOG, Event, EventFilter, EventPage, EventRange, MAX_EVENTS, Provenance};
 pub use exception::Exception;
-pub use failures::{Attempt, FailedPartition, FailureKind, RetryOutcome};
+pub use failures::{Attempt, FailedPartition, FailureKind, RetryOutcome, count_causes};
 pub use identities::Identity;
 pub use incidents::{Incident, Incidents};
 pub use job_list::{JobList, ListedJob};

@@ -105,7 +105,11 @@ pub(super) fn spoken(duration: Duration) -> String {
     if duration.as_secs() == 0 { format!("{}ms", duration.as_millis()) } else { describe_span(duration) }
 }
 
-/// A number and its noun, such as `1 event` or `at least 2 events`.
-pub(super) fn counted(count: u64, is_floor: bool, noun: &str) -> String {
-    format!("{}{count} {noun}{}", if is_floor { "at least " } else { "" }, if count == 1 { "" } else { "s" })
+/// A number and its noun, such as `2 events`.
+pub(super) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub(super) fn at_least(is_floor: bool) -> &'static str {
+    if is_floor { "at least " } else { "" }
 }

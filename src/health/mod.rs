@@ -3,6 +3,7 @@
 mod coverage;
 mod facts;
 mod finding;
+mod mark_verdict;
 mod service_verdict;
 mod shard;
 mod shard_verdict;
@@ -14,7 +15,8 @@ pub use facts::{
     JobState, Mark, Node, Place, TroubledCollectors,
 };
 pub use finding::{Condition, Finding, PATIENCE, Status};
-pub use service_verdict::{MarksByPlace, Verdict, judge, judge_backlog, judge_mark};
+pub use mark_verdict::{MarksByPlace, judge_marks};
+pub use service_verdict::{Verdict, judge, judge_backlog};
 pub use shard::{Failures, Halt, Movement, Shard, ShardState};
-pub use shard_verdict::judge_shards;
+pub use shard_verdict::{judge_shards, rebuild_command};
 pub use watch::Watch;

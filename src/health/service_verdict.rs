@@ -1,12 +1,12 @@
 //! What is wrong with a service: its shards, and all that is not about one shard.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
-use super::finding::{counted, spoken};
+use super::finding::{at_least, counted, spoken};
 use super::{
     Backlog, BacklogKind, BlockedReplays, Cause, CollectorTrouble, Condition, DeadLetterGroup, Facts, Finding, Job,
-    JobState, Mark, Node, PATIENCE, Place, Shard, ShardState, Silent, Status, TroubledCollectors, judge_shards,
+    JobState, Mark, Node, PATIENCE, Place, Silent, Status, TroubledCollectors, judge_marks, judge_shards,
 };
 
 /// So many waiting messages are a backlog, however new they are.
@@ -27,7 +27,7 @@ pub fn judge(facts: &Facts) -> Verdict {
     let idle_jobs: Vec<Finding> =
         facts.jobs.iter().filter(|job| !named.contains(&job.id)).filter_map(idle_job).collect();
     findings.extend(idle_jobs);
-    findings.extend(facts.marks.iter().filter_map(|mark| judge_mark(mark, facts)));
+    findings.extend(judge_marks(facts).map(|(_, finding)| finding));
     findings.extend(nodes(facts));
     findings.extend(dead_letters(facts));
     findings.extend(facts.blocked_replays.iter().map(blocked_replays));
@@ -40,7 +40,7 @@ pub fn judge(facts: &Facts) -> Verdict {
 }
 
 fn no_answer(silent: &Silent) -> Finding {
-    let evidence = format!("It did not answer, so its state is unknown: {}", silent.reason);
+    let evidence = format!("Its state is unknown. {}", silent.reason);
     Finding::new(Status::Unknown, Condition::NoAnswer, &Place::default(), &silent.database, evidence)
 }
 
@@ -55,70 +55,6 @@ fn idle_job(job: &Job) -> Option<Finding> {
     Some(Finding {
         ids: vec![job.id.clone()],
         ..Finding::new(Status::Degraded, condition, &job.place, &job.id, evidence)
-    })
-}
-
-impl Mark {
-    /// How many sequence numbers no projection may read yet.
-    pub fn gap(&self) -> Option<u64> {
-        Some(self.highest_sequence.unwrap_or(0).saturating_sub(self.position?))
-    }
-
-    fn has_live_daemon(&self) -> bool {
-        self.daemon_silent_for.is_some_and(|silence| silence < PATIENCE)
-    }
-}
-
-pub struct MarksByPlace<'a>(HashMap<&'a Place, &'a Mark>);
-
-impl<'a> MarksByPlace<'a> {
-    pub fn new(facts: &'a Facts) -> Self {
-        Self(facts.marks.iter().map(|mark| (&mark.place, mark)).collect())
-    }
-
-    /// A tenant's shard reads up to that tenant's mark, or else to the store's.
-    pub fn of(&self, shard: &Shard) -> Option<&'a Mark> {
-        let shared = || self.0.get(&Place { tenant_id: None, ..shard.place.clone() });
-        (!self.0.is_empty()).then(|| self.0.get(&shard.place).or_else(shared)).flatten().copied()
-    }
-}
-
-/// A finding if the mark is stuck, which makes every shard below it look caught up.
-pub fn judge_mark(mark: &Mark, facts: &Facts) -> Option<Finding> {
-    let gap = mark.gap().filter(|gap| *gap > 0)?;
-    let waited = mark.waiting_for.filter(|waited| *waited > PATIENCE)?;
-    let marks = MarksByPlace::new(facts);
-    let states: Vec<ShardState> = facts
-        .shards
-        .iter()
-        .filter(|shard| {
-            shard.state != ShardState::Retired && marks.of(shard).is_some_and(|own| own.place == mark.place)
-        })
-        .map(|shard| shard.state)
-        .collect();
-    let (severity, reason) = if states.is_empty() {
-        (Status::Degraded, "No projection has recorded any progress here.")
-    } else if states.iter().all(|state| *state == ShardState::Paused) {
-        (Status::Degraded, "Every projection is paused, which freezes the mark: restart one.")
-    } else if mark.has_live_daemon() {
-        (Status::Unhealthy, "A daemon is running, so look for a long transaction in this database.")
-    } else if facts.nodes.is_empty() || facts.nodes.iter().any(Node::is_live) {
-        // Some versions of Marten show no life while they wait at a gap.
-        (Status::Unhealthy, "Either no projection daemon runs, or one waits for a long transaction in this database.")
-    } else {
-        (Status::Unhealthy, "No projection daemon shows a sign of life.")
-    };
-    let evidence = format!(
-        "The mark is stuck at {}, {} below the highest event, {}, and the first event above it has waited {}. No \
-         projection reads past it, so a gap of 0 does not mean caught up. {reason}",
-        mark.position?,
-        counted(gap, false, "sequence number"),
-        mark.highest_sequence?,
-        spoken(waited)
-    );
-    Some(Finding {
-        size: gap,
-        ..Finding::new(severity, Condition::MarkStuck, &mark.place, "high-water mark", evidence)
     })
 }
 
@@ -144,8 +80,8 @@ fn nodes(facts: &Facts) -> Vec<Finding> {
     };
     if !facts.nodes.iter().any(Node::is_live) {
         let evidence = format!(
-            "There is no live node: of {}, the last was heard from {} ago.",
-            counted(facts.nodes.len() as u64, false, "registered node"),
+            "There is no live node: of {}, the last was heard from {} ago. Start the service.",
+            counted(facts.nodes.len() as u64, "registered node"),
             spoken(freshest.silent_for)
         );
         let severity = if has_live_daemon { Status::Degraded } else { Status::Unhealthy };
@@ -177,9 +113,11 @@ fn dead_letters(facts: &Facts) -> Vec<Finding> {
             let evidence = format!("{flagged} flagged for replay and waiting, with no live node to run them.");
             findings.push(finding(Condition::ReplayWaiting, flagged, evidence));
         }
+        let of_them = if flagged > 0 { format!(", {flagged} flagged for replay") } else { String::new() };
         let evidence = format!(
-            "It holds {}, {flagged} flagged for replay. The largest group is {} of {}.",
-            counted(count, is_floor, "dead letter"),
+            "It holds {}{}{of_them}. The largest group is {} of {}.",
+            at_least(is_floor),
+            counted(count, "dead letter"),
             largest.count,
             largest.message_type
         );
@@ -204,21 +142,22 @@ fn blocked_replays(blocked: &BlockedReplays) -> Finding {
 
 /// A finding if these messages are many, old, or owned by no live node.
 pub fn judge_backlog(backlog: &Backlog) -> Option<Finding> {
-    let (kind, patience) = match backlog.kind {
+    let (kind, patience, advice) = match backlog.kind {
         BacklogKind::Scheduled => return None,
-        BacklogKind::Inbox => ("inbox", LONG_WAIT),
-        BacklogKind::Outbox => ("outbox", LONG_WAIT),
-        BacklogKind::Queue => ("queue", LONG_WAIT),
-        BacklogKind::Overdue => ("overdue", PATIENCE),
+        BacklogKind::Inbox => ("inbox", LONG_WAIT, "Its listener may be stopped, or its handlers slow."),
+        BacklogKind::Outbox => ("outbox", LONG_WAIT, "Its destination may be unreachable."),
+        BacklogKind::Queue => ("queue", LONG_WAIT, "Check that a running service listens to this queue."),
+        BacklogKind::Overdue => ("overdue", PATIENCE, "Only a live node releases scheduled messages."),
     };
     let long_wait = backlog.oldest.filter(|oldest| *oldest >= patience);
     if backlog.count < LARGE_BACKLOG && backlog.orphaned == 0 && long_wait.is_none() {
         return None;
     }
-    let mut evidence = format!("It has {} waiting", counted(backlog.count, backlog.count_is_floor, "message"));
+    let mut evidence =
+        format!("It has {}{} waiting", at_least(backlog.count_is_floor), counted(backlog.count, "message"));
     evidence.extend(backlog.oldest.map(|oldest| format!(", the oldest for {}", spoken(oldest))));
     evidence.extend((backlog.orphaned > 0).then(|| format!(", {} owned by a node that is gone", backlog.orphaned)));
-    evidence.push('.');
+    evidence.extend([". ", advice]);
     let subject = format!("{kind} {}", backlog.name);
     let finding = Finding::new(Status::Degraded, Condition::Backlog, &backlog.place, subject.trim_end(), evidence);
     Some(Finding { size: backlog.count, ..finding })
@@ -233,7 +172,7 @@ fn collectors(troubled: &TroubledCollectors) -> Finding {
             (Status::Degraded, Condition::ConfigurationFailed, "Failed to take a configuration")
         }
     };
-    let mut evidence = format!("{trouble}: {}.", counted(troubled.count, false, "collector"));
+    let mut evidence = format!("{trouble}: {}.", counted(troubled.count, "collector"));
     evidence.extend(troubled.reported.as_ref().map(|reported| format!(" One says: {reported}")));
     let finding = Finding::new(severity, condition, &Place::tenant(&troubled.environment), "collectors", evidence);
     Finding { ids: troubled.instance_ids.clone(), size: troubled.count, ..finding }

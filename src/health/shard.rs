@@ -83,4 +83,6 @@ pub struct Failures {
     pub event_sequence: Option<u64>,
     /// The cause of the latest.
     pub cause: Option<Cause>,
+    /// How many causes differ from that one, where that is known.
+    pub other_causes: u64,
 }

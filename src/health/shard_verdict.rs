@@ -11,6 +11,9 @@ use super::{
 /// A gap from which a shard is worth a mention, even while it moves.
 const FAR_BEHIND: u64 = 1_000;
 
+/// A replay this old may be stuck, which one look cannot tell.
+const LONG_REPLAY: Duration = Duration::from_secs(600);
+
 /// Each shard with its findings, worst first.
 pub fn judge_shards(facts: &Facts) -> impl Iterator<Item = (&Shard, Vec<Finding>)> {
     let mut jobs = HashMap::<(&Place, &str), Vec<&Job>>::new();
@@ -79,9 +82,9 @@ impl Shard {
         match (self.gap, self.waiting_for) {
             (None, _) => "How far it is behind is unknown.".to_owned(),
             (Some(0), _) => "No event waits for it yet.".to_owned(),
-            (Some(gap), None) => format!("It is {} behind.", counted(gap, false, "sequence number")),
+            (Some(gap), None) => format!("It is {} behind.", counted(gap, "sequence number")),
             (Some(gap), Some(waited)) => {
-                let gap = counted(gap, false, "sequence number");
+                let gap = counted(gap, "sequence number");
                 format!("It is {gap} behind, and an event has waited {}.", spoken(waited))
             }
         }
@@ -121,12 +124,13 @@ fn progress(shard: &Shard, jobs: &[&Job]) -> Option<Finding> {
 
 fn quarantined(shard: &Shard) -> Finding {
     let failures = shard.failed_partitions.as_ref();
-    let after = failures.map(|failed| format!(" after {} failed", counted(failed.count, false, "partition")));
-    let evidence = format!(
+    let after = failures.map(|failed| format!(" after {} failed", counted(failed.count, "partition")));
+    let mut evidence = format!(
         "Quarantined{}: it handles nothing, and ignores retries until that is cleared. {}",
         after.unwrap_or_default(),
         shard.distance()
     );
+    evidence.extend(failures.and_then(|failed| several_causes(failed)));
     Finding {
         cause: failures.and_then(|failed| failed.cause.clone()),
         ids: failures.map(|failed| failed.ids.clone()).unwrap_or_default(),
@@ -186,7 +190,10 @@ fn replaying(shard: &Shard, jobs: &[&Job]) -> Finding {
         }
         None => (Status::Degraded, "but no replay job is listed for it".to_owned()),
     };
-    let evidence = format!("It is replaying, {how}. It handles no new event meanwhile.");
+    let mut evidence = format!("It is replaying, {how}. It handles no new event meanwhile.");
+    if job.is_some_and(|job| job.state == JobState::Running && job.age >= Some(LONG_REPLAY)) {
+        evidence += " If a later look shows no more steps, it is stuck: try stop_job, then resume_job.";
+    }
     Finding {
         ids: job.map(|job| job.id.clone()).into_iter().collect(),
         ..shard.finding(severity, Condition::Replaying, evidence)
@@ -220,9 +227,10 @@ fn failed_partitions(shard: &Shard) -> Option<Finding> {
     let failed = shard.failed_partitions.as_ref().filter(|_| shard.state != ShardState::Quarantined)?;
     let mut evidence = format!(
         "{} failed{}. A failed partition handles no event until a retry succeeds.",
-        counted(failed.count, false, "partition"),
+        counted(failed.count, "partition"),
         latest(failed)
     );
+    evidence.extend(several_causes(failed));
     let named = failed.ids.len();
     evidence.extend((failed.count > named as u64).then(|| format!(" The repair names only the latest {named}.")));
     Some(of_failures(failed, shard.finding(Status::Unhealthy, Condition::FailedPartitions, evidence)))
@@ -231,11 +239,29 @@ fn failed_partitions(shard: &Shard) -> Option<Finding> {
 fn skipped(shard: &Shard) -> Option<Finding> {
     let skipped = shard.skipped.as_ref().filter(|skipped| skipped.count > 0)?;
     let evidence = format!(
-        "It skipped {} that it could not apply{}, so its data is wrong whatever its lag.",
-        counted(skipped.count, false, "event"),
-        latest(skipped)
+        "It skipped {} that it could not apply{}, so its data is wrong whatever its lag. Mend the cause, then rebuild it \
+         in the service's project: `{}`",
+        counted(skipped.count, "event"),
+        latest(skipped),
+        rebuild_command(&shard.projection)
     );
     Some(of_failures(skipped, shard.finding(Status::Degraded, Condition::SkippedEvents, evidence)))
+}
+
+/// For Marten, where a rebuild runs the projection's own code.
+pub fn rebuild_command(projection: &str) -> String {
+    // Somebody will paste this into a shell.
+    let is_plain = |name: &&str| {
+        name.starts_with(char::is_alphabetic) && name.chars().all(|it| it.is_alphanumeric() || "._-".contains(it))
+    };
+    let name = projection.split(':').next().filter(is_plain).unwrap_or("NAME");
+    format!("dotnet run -- projections rebuild -p {name}")
+}
+
+/// One that has passed can hide one that has not.
+fn several_causes(failures: &Failures) -> Option<String> {
+    (failures.other_causes > 0)
+        .then(|| format!(" There are {} different causes, and only the latest is quoted.", failures.other_causes + 1))
 }
 
 fn latest(failures: &Failures) -> String {

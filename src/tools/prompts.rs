@@ -27,7 +27,14 @@ const NAMESPACE: Argument =
     Argument { name: "namespace", description: "Default: the configured namespace.", is_required: false };
 const QUERY: Argument = Argument { name: "query", description: "The question, in your own words.", is_required: true };
 
-static CHRONICLE: [Prompt; 3] = [
+/// All but the first are about Chronicle.
+static PROMPTS: [Prompt; 4] = [
+    Prompt {
+        name: "work_incident",
+        description: "Find what is wrong, why, and what would repair it.",
+        arguments: &[],
+        render: work_incident,
+    },
     Prompt {
         name: "describe_system",
         description: "Explain what an application does, from its events.",
@@ -49,7 +56,7 @@ static CHRONICLE: [Prompt; 3] = [
 ];
 
 pub fn offered(backends: &Backends) -> &'static [Prompt] {
-    if backends.chronicle().is_ok() { &CHRONICLE } else { &[] }
+    if backends.chronicle().is_ok() { &PROMPTS } else { PROMPTS.split_at(1).0 }
 }
 
 /// The values of `argument` that start as `typed` does. `given` holds the arguments that are already filled in.
@@ -68,6 +75,14 @@ pub async fn complete(backends: &Backends, argument: &str, typed: &str, given: &
     };
     names.retain(|name| name.to_lowercase().starts_with(&typed.to_lowercase()));
     Ok(names)
+}
+
+fn work_incident(_: &Given) -> Result<String> {
+    Ok("Call summarize_cluster_health. Take its findings worst first, and follow each one's next call until you know \
+        its cause. Then tell me what is wrong, since when and why, what you could not see, and which repair you \
+        propose. A repair does not mend a cause, so say what must be mended first. Change nothing until I agree; then \
+        make a dry run, make the change, and check the health again."
+        .to_owned())
 }
 
 fn describe_system(given: &Given) -> Result<String> {

@@ -20,6 +20,7 @@ pub struct Event {
     pub caused_by: Option<Identity>,
     pub causation: Vec<Causation>,
     pub revisions: Vec<Revision>,
+    pub tags: Vec<String>,
 }
 
 impl Event {

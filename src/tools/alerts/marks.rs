@@ -89,7 +89,8 @@ impl Marks {
 
     /// What still holds of what was said about this alert.
     pub fn of(&self, alert: &Located) -> Option<&Said> {
-        self.0.get(&alert.id()).filter(|mark| mark.holds_for(&alert.finding, Timestamp::now())).map(|mark| &mark.said)
+        let mark = (!self.0.is_empty()).then(|| self.0.get(&alert.id())).flatten();
+        mark.filter(|mark| mark.holds_for(&alert.finding, Timestamp::now())).map(|mark| &mark.said)
     }
 
     pub fn state_of(&self, alert: &Located) -> AlertState {

@@ -4,6 +4,7 @@ mod marking;
 mod marks;
 mod reading;
 
+use self::marking::Marking;
 use super::Tool;
 use super::triage::survey::{self, CHRONICLE_SERVER, Examined, Focus};
 use crate::base::{Failure, Result, Scope};
@@ -15,9 +16,9 @@ pub(super) fn tools() -> Vec<Tool> {
         Tool::read::<reading::ListActiveAlerts>(),
         Tool::read::<reading::GetAlert>(),
         Tool::read::<reading::SummarizeActiveAlerts>(),
-        Tool::change::<marking::AcknowledgeAlert>(),
-        Tool::change::<marking::SnoozeAlert>(),
-        Tool::change::<marking::ClearAlert>(),
+        Tool::change::<Marking<marking::AcknowledgeAlert>>(),
+        Tool::change::<Marking<marking::SnoozeAlert>>(),
+        Tool::change::<Marking<marking::ClearAlert>>(),
     ]
 }
 

@@ -28,7 +28,8 @@ pub struct Alert {
 impl Alert {
     fn new(located: &Located, marks: &Marks, call: &Call) -> Self {
         let mark = marks.of(located).cloned();
-        Self { id: located.id(), state: marks.state_of(located), finding: located.show(call), mark }
+        let state = mark.as_ref().map_or(AlertState::Active, |said| said.state);
+        Self { id: located.id(), state, finding: located.show(call), mark }
     }
 }
 
@@ -37,7 +38,7 @@ async fn survey_with_marks(selection: &Selection, call: &Call<'_>) -> Result<(Ve
     tokio::try_join!(survey::survey(call, selection.service_name.as_deref(), &focus), Marks::read(call))
 }
 
-/// Lists the alerts that are firing now, worst first: the findings of the health tools and Chronicle's own incidents,
+/// Lists the alerts that are firing now, worst first: the findings of the health tools and Chronicle's other incidents,
 /// each under an id that stays the same while it lasts. Snoozed and cleared ones are only counted, in `hiddenCount`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

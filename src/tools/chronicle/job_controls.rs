@@ -2,6 +2,7 @@
 //! job before and after.
 
 use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -37,40 +38,72 @@ pub struct DeleteJob {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct JobRef {
+pub struct JobRef {
     /// A GUID from list_jobs.
     job_id: String,
     #[serde(flatten)]
     place: Place,
 }
 
-macro_rules! job_control {
-    ($tool:ty, $name:literal, $command:expr) => {
-        impl Change for $tool {
-            const NAME: &str = $name;
-            const TOOLSETS: &[Toolset] = TOOLSETS;
-            const DESTRUCTIVE: bool = matches!($command, JobCommand::Delete);
-            type State = Job;
+pub trait JobControl: DeserializeOwned + JsonSchema + Send + Sync + 'static {
+    const NAME: &str;
+    const COMMAND: JobCommand;
 
-            fn claim(&self, call: &Call) -> Result<Claim> {
-                guid("jobId", &self.job.job_id)?;
-                self.job.place.claim(call, &self.job.job_id)
-            }
-
-            async fn plan(&self, call: &Call<'_>, _: &Claim) -> Result<Plan<Job>> {
-                plan($command, &self.job, call).await
-            }
-
-            async fn apply(&self, call: &Call<'_>, permit: Permit, job: Job) -> Result<Report> {
-                apply($command, call, permit, job).await
-            }
-        }
-    };
+    fn job(&self) -> &JobRef;
 }
 
-job_control!(StopJob, "stop_job", JobCommand::Stop);
-job_control!(ResumeJob, "resume_job", JobCommand::Resume);
-job_control!(DeleteJob, "delete_job", JobCommand::Delete);
+impl JobControl for StopJob {
+    const NAME: &str = "stop_job";
+    const COMMAND: JobCommand = JobCommand::Stop;
+
+    fn job(&self) -> &JobRef {
+        &self.job
+    }
+}
+
+impl JobControl for ResumeJob {
+    const NAME: &str = "resume_job";
+    const COMMAND: JobCommand = JobCommand::Resume;
+
+    fn job(&self) -> &JobRef {
+        &self.job
+    }
+}
+
+impl JobControl for DeleteJob {
+    const NAME: &str = "delete_job";
+    const COMMAND: JobCommand = JobCommand::Delete;
+
+    fn job(&self) -> &JobRef {
+        &self.job
+    }
+}
+
+// The change that a control makes.
+#[derive(Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Commanding<T>(T);
+
+impl<T: JobControl> Change for Commanding<T> {
+    const NAME: &str = T::NAME;
+    const TOOLSETS: &[Toolset] = TOOLSETS;
+    const DESTRUCTIVE: bool = matches!(T::COMMAND, JobCommand::Delete);
+    type State = Job;
+
+    fn claim(&self, call: &Call) -> Result<Claim> {
+        let JobRef { job_id, place } = self.0.job();
+        guid("jobId", job_id)?;
+        place.claim(call, job_id)
+    }
+
+    async fn plan(&self, call: &Call<'_>, _: &Claim) -> Result<Plan<Job>> {
+        plan(T::COMMAND, self.0.job(), call).await
+    }
+
+    async fn apply(&self, call: &Call<'_>, permit: Permit, job: Job) -> Result<Report> {
+        apply(T::COMMAND, call, permit, job).await
+    }
+}
 
 #[derive(Serialize)]
 struct Before<'a> {

@@ -99,7 +99,7 @@ impl Read for GetJob {
 }
 
 /// Lists the steps of a job, each with the history of its status, and the exception where one failed.
-/// `countsByStatus` covers all its steps.
+/// `countsByStatus` covers all steps that Chronicle lists, which can be fewer than the job's `totalSteps`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GetJobSteps {

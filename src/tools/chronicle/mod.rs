@@ -21,6 +21,7 @@ pub use events::GetEvents;
 pub use failures::{AttemptItem, FailureItem};
 pub use place::{Hinted, InStore, Place, filled, given, guid};
 
+use self::job_controls::Commanding;
 use super::{Tool, Toolset};
 
 const TOOLSETS: &[Toolset] = &[Toolset::Chronicle];
@@ -46,9 +47,9 @@ pub(super) fn tools() -> Vec<Tool> {
         Tool::read::<definitions::ListReadModels>(),
         Tool::read::<instances::GetReadModelInstances>(),
         Tool::read::<step_projection::StepProjection>(),
-        Tool::change::<job_controls::StopJob>(),
-        Tool::change::<job_controls::ResumeJob>(),
-        Tool::change::<job_controls::DeleteJob>(),
+        Tool::change::<Commanding<job_controls::StopJob>>(),
+        Tool::change::<Commanding<job_controls::ResumeJob>>(),
+        Tool::change::<Commanding<job_controls::DeleteJob>>(),
         Tool::change::<observer_repairs::ReplayPartition>(),
         Tool::change::<observer_repairs::ClearObserverQuarantine>(),
         Tool::change::<recommendations::PerformRecommendation>(),

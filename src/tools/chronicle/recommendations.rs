@@ -64,50 +64,63 @@ struct RecommendationRef {
     place: Place,
 }
 
-macro_rules! decision {
-    ($tool:ty, $name:literal, $decision:expr) => {
-        impl Change for $tool {
-            const NAME: &str = $name;
-            const TOOLSETS: &[Toolset] = TOOLSETS;
-            const DESTRUCTIVE: bool = matches!($decision, Decision::Perform);
-            type State = Uuid;
+impl Change for PerformRecommendation {
+    const NAME: &str = "perform_recommendation";
+    const TOOLSETS: &[Toolset] = TOOLSETS;
+    const DESTRUCTIVE: bool = true;
+    type State = Uuid;
 
-            fn claim(&self, call: &Call) -> Result<Claim> {
-                self.recommendation.id()?;
-                self.recommendation.place.claim(call, &self.recommendation.recommendation_id)
-            }
+    fn claim(&self, call: &Call) -> Result<Claim> {
+        self.recommendation.claim(call)
+    }
 
-            async fn plan(&self, call: &Call<'_>, _: &Claim) -> Result<Plan<Uuid>> {
-                self.recommendation.plan($decision, call).await
-            }
+    async fn plan(&self, call: &Call<'_>, _: &Claim) -> Result<Plan<Uuid>> {
+        let open = self.recommendation.require(call).await?;
+        Ok(Plan::new(format!("Carries out the recommendation {}.", open.id), &open, open.id).warning([
+            "This can replay an observer that Chronicle does not name: a read model empties, and a reactor repeats its \
+             side effects. list_jobs then shows which.",
+        ]))
+    }
 
-            async fn apply(&self, call: &Call<'_>, permit: Permit, id: Uuid) -> Result<Report> {
-                apply($decision, call, permit, id).await
-            }
-        }
-    };
+    async fn apply(&self, call: &Call<'_>, permit: Permit, id: Uuid) -> Result<Report> {
+        apply(Decision::Perform, call, permit, id).await
+    }
 }
 
-decision!(PerformRecommendation, "perform_recommendation", Decision::Perform);
-decision!(IgnoreRecommendation, "ignore_recommendation", Decision::Ignore);
+impl Change for IgnoreRecommendation {
+    const NAME: &str = "ignore_recommendation";
+    const TOOLSETS: &[Toolset] = TOOLSETS;
+    const DESTRUCTIVE: bool = false;
+    type State = Uuid;
+
+    fn claim(&self, call: &Call) -> Result<Claim> {
+        self.recommendation.claim(call)
+    }
+
+    async fn plan(&self, call: &Call<'_>, _: &Claim) -> Result<Plan<Uuid>> {
+        let open = self.recommendation.require(call).await?;
+        Ok(Plan::new(format!("Dismisses the recommendation {}.", open.id), &open, open.id))
+    }
+
+    async fn apply(&self, call: &Call<'_>, permit: Permit, id: Uuid) -> Result<Report> {
+        apply(Decision::Ignore, call, permit, id).await
+    }
+}
 
 impl RecommendationRef {
     fn id(&self) -> Result<Uuid> {
         guid("recommendationId", &self.recommendation_id)
     }
 
-    async fn plan(&self, decision: Decision, call: &Call<'_>) -> Result<Plan<Uuid>> {
-        let id = self.id()?;
+    fn claim(&self, call: &Call) -> Result<Claim> {
+        self.id()?;
+        self.place.claim(call, &self.recommendation_id)
+    }
+
+    async fn require(&self, call: &Call<'_>) -> Result<Recommendation> {
         let place = self.place.open(call).await?;
         let unknown = || self.place.lacks(&place, "recommendation", "list_recommendations shows those that are open.");
-        let recommendation = find(&place, id).await?.ok_or_else(unknown)?;
-        Ok(match decision {
-            Decision::Perform => Plan::new(format!("Carries out the recommendation {id}."), &recommendation, id).warning([
-                "This can replay an observer that Chronicle does not name: a read model empties, and a reactor repeats its \
-                 side effects. list_jobs then shows which.",
-            ]),
-            Decision::Ignore => Plan::new(format!("Dismisses the recommendation {id}."), &recommendation, id),
-        })
+        find(&place, self.id()?).await?.ok_or_else(unknown)
     }
 }
 

@@ -30,8 +30,8 @@ pub struct SuggestNextEventTypes {
 #[serde(rename_all = "camelCase")]
 struct Suggestions<'a> {
     event_store: &'a str,
-    entities: &'a [Entity],
     suggestions: Vec<Suggestion<'a>>,
+    entities: &'a [Entity],
     guidance: &'static str,
 }
 

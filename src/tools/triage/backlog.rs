@@ -1,7 +1,7 @@
 //! What waits to be handled: messages in inboxes, outboxes and queues, and events before a shard.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,9 +10,9 @@ use super::service::Part;
 use super::survey::{self, Examined, Focus};
 use super::{EVENT_BACKENDS, Listing, NOT_CHRONICLES_DEFAULT, Selection, shards};
 use crate::base::page::{Page, Paging};
-use crate::base::{Result, Scope, mask};
+use crate::base::{Json, Result, Scope, mask};
 use crate::critter::Aspect;
-use crate::health::{Backend, BacklogKind, Place, ShardState, Status, judge_backlog, judge_mark};
+use crate::health::{Backend, BacklogKind, Place, ShardState, Status, judge_backlog, judge_marks};
 use crate::tools::{Call, Read, Toolset};
 
 const UNSEEN: &str =
@@ -66,7 +66,7 @@ impl<'a> Waiting<'a> {
 
     /// Largest first, after those whose size is unknown.
     fn key(&self) -> (Reverse<u64>, String) {
-        let identity = crate::base::Json::of(&(self.service_name, self.place, self.kind, &self.name));
+        let identity = Json::of(&(self.service_name, self.place, self.kind, &self.name));
         (Reverse(self.count.unwrap_or(u64::MAX)), identity.into_string())
     }
 }
@@ -87,9 +87,10 @@ fn waiting_in(service: &Examined) -> impl Iterator<Item = Waiting<'_>> {
         health: judged.severity(),
         ..Waiting::events(service, &judged.shard.place, Kind::Shard, &judged.shard.name, judged.shard.gap)
     });
-    let above_marks = facts.marks.iter().filter(|mark| mark.gap() > Some(0)).map(|mark| Waiting {
+    let stuck: HashMap<_, _> = judge_marks(facts).map(|(mark, finding)| (&mark.place, finding.severity)).collect();
+    let above_marks = facts.marks.iter().filter(|mark| mark.gap() > Some(0)).map(move |mark| Waiting {
         oldest_seconds: mark.waiting_for.map(|waited| waited.as_secs()),
-        health: judge_mark(mark, facts).map_or(Status::Healthy, |finding| finding.severity),
+        health: stuck.get(&mark.place).copied().unwrap_or(Status::Healthy),
         ..Waiting::events(service, &mark.place, Kind::AboveMark, "high-water mark", mark.gap())
     });
     messages.chain(behind).chain(above_marks)
@@ -107,6 +108,7 @@ fn listing(services: &[Examined], all: Vec<Waiting>, paging: &Paging, call: &Cal
 
 /// Shows all that waits in one service, largest first: messages in each inbox, outbox and queue, scheduled and overdue
 /// ones, and events before each shard that is behind. Also gives the totals, and the nodes that could work them off.
+/// Dead letters, flagged for replay or not, are in summarize_dead_letters.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GetBacklogState {

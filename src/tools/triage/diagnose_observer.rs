@@ -28,7 +28,9 @@ const UNSEEN: (&str, &str) = ("unknown", "unverified");
 
 /// Says whether one observer is well, and why not. `health` is the verdict, and `findings` have the evidence, the
 /// cause and the repair. Lag is measured against the last event of the observer's own types on its own sequence. Also
-/// shows its latest failed partitions, and the jobs that replay it or catch it up.
+/// shows its latest failed partitions, and the jobs that replay it or catch it up. The other fields are
+/// Chronicle's raw records, not verdicts: `status` says how much could be read, and `sequenceTail` counts events of
+/// every type, so `before_tail` is not lag.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DiagnoseObserver {
@@ -138,7 +140,9 @@ impl Read for DiagnoseObserver {
         let sequence = given(&self.event_sequence_id);
         let Inspection { observer, facts, sequence_tail, mut failures, mut jobs } =
             inspect_observer(&namespace, id, sequence).await?;
-        failures.iter_mut().for_each(|all| all.sort_by_key(|failure| Reverse(failure.last_failed())));
+        failures
+            .iter_mut()
+            .for_each(|all| all.sort_by_key(|failure| Reverse((failure.last_failed(), failure.position()))));
         jobs.iter_mut().for_each(|all| all.sort_by_key(|job| (job.status.is_finished(), Reverse(job.created))));
         let scope = namespace.scope();
         let may_quote = call.may(Capability::DeadLetters, &scope);

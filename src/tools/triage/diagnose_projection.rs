@@ -15,6 +15,8 @@ use crate::health::{Condition, Coverage, Shard, Status, judge};
 use crate::tools::{Call, Read, Toolset};
 
 const MOST_SHOWN: usize = 20;
+const IDLE_NOTE: &str = "It has never run here, and no event here is meant for it, so there is nothing to judge. \
+    list_degraded_surfaces covers every namespace.";
 
 /// The verdict on some shards of one service, which both diagnoses give.
 #[derive(Serialize)]
@@ -54,20 +56,22 @@ impl Diagnosis {
         findings.sort_by_cached_key(|located| located.key());
         findings.dedup_by_key(|located| located.id());
         let explained = findings.iter().map(|it| Explained { alert_id: it.id(), finding: it.show_in_diagnosis(call) });
+        let is_idle = !shards.is_empty() && shards.iter().all(|judged| judged.shard.is_idle());
+        let (without_findings, note) = if is_idle { (Status::Unknown, IDLE_NOTE) } else { (Status::Healthy, GAP_NOTE) };
         Self {
-            health: findings.first().map_or(Status::Healthy, |worst| worst.finding.severity),
+            health: findings.first().map_or(without_findings, |worst| worst.finding.severity),
             shard_count: shards.len(),
-            shards: shards.iter().take(MOST_SHOWN).map(Judged::health).collect(),
+            shards: shards.iter().take(MOST_SHOWN).map(|shard| shard.health(None)).collect(),
             findings: explained.take(MOST_SHOWN).collect(),
             coverage: service.facts.coverage.clone(),
-            note: GAP_NOTE,
+            note,
         }
     }
 }
 
 /// Says whether one projection is running, and why not: its shards worst first, each with its position, mark and gap,
-/// then the findings, with the error that halted it or the events that it skipped, and the repair. A Chronicle
-/// observer has one shard in each namespace.
+/// then the findings, with the error that halted it or the latest event that it skipped, and the repair.
+/// `health` is the verdict. A Chronicle observer has one shard in each namespace.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DiagnoseProjection {

@@ -1,11 +1,11 @@
 //! A finding as a caller sees it: with its cause only if it may, and with the calls to make next.
 
 use serde::Serialize;
-use serde_json::{Map, Value, json};
 
-use super::survey::{CHRONICLE_SERVER, Examined};
+use super::steps::Step;
+use super::survey::Examined;
 use crate::base::{Scope, mask, text};
-use crate::health::{Backend, Cause, Condition, Finding, Place, Status, judge};
+use crate::health::{Cause, Condition, Finding, Place, Status, judge};
 use crate::settings::Capability;
 use crate::tools::Call;
 
@@ -27,16 +27,10 @@ pub struct Shown {
     /// Names the capability that would show the cause.
     #[serde(skip_serializing_if = "Option::is_none")]
     cause_withheld: Option<String>,
-    next: Step,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<Step>,
     #[serde(skip_serializing_if = "Option::is_none")]
     repair: Option<Step>,
-}
-
-/// A call, ready to make.
-#[derive(Serialize)]
-struct Step {
-    tool: &'static str,
-    arguments: Map<String, Value>,
 }
 
 /// A finding, and the service that it is about.
@@ -91,15 +85,11 @@ impl Located<'_> {
     }
 
     /// The tenant whose data it quotes, if only one's. A shared shard is quoted only for the tenant that was asked about.
-    fn tenant_id(&self) -> Option<&str> {
+    pub(super) fn tenant_id(&self) -> Option<&str> {
         self.finding.place.tenant_id.as_deref().or(self.service.tenant_id.as_deref())
     }
 
-    fn shown(&self, call: &Call, mut next: Step) -> Shown {
-        // A caller that may read only its tenant must be able to make the next call too.
-        if let Some(tenant_id) = self.tenant_id().filter(|_| next.arguments.contains_key("serviceName")) {
-            next.arguments.insert("tenantId".into(), tenant_id.into());
-        }
+    fn shown(&self, call: &Call, next: Option<Step>) -> Shown {
         let Finding { severity, condition, place, subject, evidence, cause, .. } = &self.finding;
         let scope = Scope::of_tenant(&self.service.name, self.tenant_id());
         let is_withheld = cause.is_some() && !call.may(Capability::DeadLetters, &scope);
@@ -116,76 +106,6 @@ impl Located<'_> {
             repair: self.repair(),
         }
     }
-
-    fn first_look(&self) -> Step {
-        let projection = self.finding.projection.as_ref();
-        match (self.service.backend, self.finding.condition) {
-            _ if self.service.name == CHRONICLE_SERVER => step("get_server_version", [json!({})]),
-            (_, Condition::NoAnswer) => step("get_service_health", [json!({ "serviceName": self.service.name })]),
-            (Backend::Fleet, _) => step("fleet_get_agent", [json!({ "instanceId": self.finding.ids.first() })]),
-            (Backend::Chronicle, _) if projection.is_some() => {
-                self.in_namespace("diagnose_observer", json!({ "observerId": projection }))
-            }
-            (Backend::Critter, _) if projection.is_some() => {
-                self.in_service("diagnose_projection", json!({ "projectionName": projection }))
-            }
-            _ => self.closer_look(),
-        }
-    }
-
-    fn closer_look(&self) -> Step {
-        use Condition::*;
-        let Finding { condition, ids, latest, projection, .. } = &self.finding;
-        match (self.service.backend, condition, ids.first()) {
-            (Backend::Chronicle, FailedPartitions | Quarantined, Some(id)) => {
-                self.in_namespace("explain_failed_partition", json!({ "failedPartitionId": id }))
-            }
-            (Backend::Chronicle, _, Some(id)) => self.in_namespace("get_job", json!({ "jobId": id })),
-            (Backend::Chronicle, Disconnected | Stalled | Stopped, None) => {
-                self.in_namespace("get_observer", json!({ "observerId": projection }))
-            }
-            (Backend::Chronicle, ..) => self.in_service("get_projection_lag", json!({})),
-            (_, Halted | SkippedEvents, _) if latest.is_some() => {
-                self.in_service("query_events", json!({ "sequenceFloor": latest, "sequenceCeiling": latest }))
-            }
-            (_, DeadLetters | ReplayWaiting | ReplaysBlocked, _) => {
-                self.in_service("summarize_dead_letters", json!({}))
-            }
-            (_, Backlog | NoLiveNode | StaleNode, _) => self.in_service("get_backlog_state", json!({})),
-            _ => self.in_service("list_shard_health", json!({})),
-        }
-    }
-
-    fn repair(&self) -> Option<Step> {
-        use Condition::*;
-        let Finding { condition, ids, projection, .. } = &self.finding;
-        let job = json!({ "jobId": ids.first() });
-        Some(match (self.service.backend, condition) {
-            (Backend::Chronicle, FailedPartitions) => self.in_service("replay_dead_letters", json!({ "ids": ids })),
-            (Backend::Chronicle, Quarantined) => {
-                self.in_namespace("clear_observer_quarantine", json!({ "observerId": projection }))
-            }
-            (Backend::Chronicle, ReplayStopped | JobStopped) => self.in_namespace("resume_job", job),
-            (Backend::Chronicle, HeldByJob | JobNotEnding) => self.in_namespace("delete_job", job),
-            (Backend::Critter, Halted | Stopped | Paused) => {
-                self.in_service("restart_projection", json!({ "projectionName": projection }))
-            }
-            _ => return None,
-        })
-    }
-
-    fn in_namespace(&self, tool: &'static str, more: Value) -> Step {
-        step(tool, [json!({ "eventStore": self.service.name, "namespace": self.finding.place.tenant_id }), more])
-    }
-
-    fn in_service(&self, tool: &'static str, more: Value) -> Step {
-        step(tool, [json!({ "serviceName": self.service.name }), json!(self.finding.place), more])
-    }
-}
-
-fn step(tool: &'static str, objects: impl IntoIterator<Item = Value>) -> Step {
-    let fields = |object| if let Value::Object(fields) = object { fields } else { Map::new() };
-    Step { tool, arguments: objects.into_iter().flat_map(fields).collect() }
 }
 
 fn one_line(cause: &Cause) -> String {

@@ -42,13 +42,14 @@ impl Worst {
     }
 }
 
+/// That of the worst finding.
 fn status_of(all: &[Located]) -> Status {
     all.first().map_or(Status::Healthy, |worst| worst.finding.severity)
 }
 
 /// Start here. Gives one verdict on every service (Chronicle stores, Marten and Wolverine services, the collector
 /// fleet): healthy, degraded, unhealthy or unknown. The worst findings come first, each with its evidence, its cause,
-/// the `next` call to make and, where there is one, the `repair`. `partial` means that something did not answer.
+/// and, where there is one, the `next` call and the `repair`. `partial` means that something did not answer.
 #[derive(Deserialize, JsonSchema)]
 pub struct SummarizeClusterHealth {}
 
@@ -111,7 +112,8 @@ impl Read for SummarizeClusterHealth {
 }
 
 /// Gives the verdict on one service, with its findings worst first, and counts of its shards, dead letters and nodes.
-/// A service that does not answer is `unknown`, never healthy.
+/// A service that does not answer is `unknown`, never healthy; one that refuses Sluice's credentials is a denial.
+/// In `databasesAnswered`, a Chronicle namespace or the fleet's hub counts as a database.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GetServiceHealth {
@@ -187,7 +189,7 @@ impl Read for GetServiceHealth {
 }
 
 /// Lists everything that is not healthy, worst first, across services or in one. Each item has its evidence, its
-/// cause, the `next` call to make and any `repair`. What did not answer is an item too.
+/// cause, and any `next` call and `repair`. What did not answer is an item too.
 #[derive(Deserialize, JsonSchema)]
 pub struct ListDegradedSurfaces {
     #[serde(flatten)]

@@ -11,6 +11,7 @@ mod health;
 mod repairs;
 mod service;
 mod shards;
+mod steps;
 pub(super) mod survey;
 mod tenants;
 

@@ -11,6 +11,7 @@ use crate::base::{Failure, Result};
 use crate::chronicle::{Namespace, Observer, Store};
 use crate::critter::wolverine::selection::{Disposal, Selected};
 use crate::gate::Permit;
+use crate::health::rebuild_command;
 use crate::policy::Claim;
 use crate::tools::chronicle::guid;
 use crate::tools::critter::DeadLetterSelection;
@@ -75,11 +76,11 @@ impl Change for ReplayDeadLetters {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RebuildProjection {
-    /// The Chronicle event store.
+    /// A Chronicle event store, or a Marten service.
     service_name: String,
     /// The namespace. Default: the configured one.
     tenant_id: Option<String>,
-    /// The observer's id. It is the target that a grant names.
+    /// The observer's id, or the Marten projection's name. It is the target that a grant names.
     projection_name: String,
 }
 
@@ -107,14 +108,10 @@ impl Change for RebuildProjection {
 }
 
 fn needs_the_services_code(projection: &str) -> Failure {
-    // Somebody will paste this into a shell.
-    let is_plain = |name: &&str| {
-        name.starts_with(char::is_alphabetic) && name.chars().all(|it| it.is_alphanumeric() || "._-".contains(it))
-    };
-    let name = projection.split(':').next().filter(is_plain).unwrap_or("NAME");
     Failure::unsupported(format!(
-        "A Marten rebuild runs the projection's own code. In the service's project, run \
-         `dotnet run -- projections rebuild -p {name}`. To restart a halted shard, call restart_projection."
+        "A Marten rebuild runs the projection's own code. In the service's project, run `{}`. To restart a halted \
+         shard, call restart_projection.",
+        rebuild_command(projection)
     ))
 }
 

@@ -12,7 +12,7 @@ use super::{EVENT_BACKENDS, Listing, NOT_CHRONICLES_DEFAULT};
 use crate::base::page::{Page, Paging};
 use crate::base::{Result, Scope};
 use crate::critter::Aspect;
-use crate::health::{Finding, Mark, MarksByPlace, Place, Shard, ShardState, Status, judge_mark, judge_shards};
+use crate::health::{Finding, Mark, MarksByPlace, Place, Shard, ShardState, Status, judge_marks, judge_shards};
 use crate::tools::{Call, Read, Toolset};
 
 pub const CAUGHT_UP: &str = "CaughtUp";
@@ -30,8 +30,7 @@ pub struct Judged<'a> {
 pub fn judged(service: &Examined) -> impl Iterator<Item = Judged<'_>> {
     let facts = &service.facts;
     let marks = MarksByPlace::new(facts);
-    let stuck: HashMap<_, _> =
-        facts.marks.iter().filter_map(|mark| Some((&mark.place, judge_mark(mark, facts)?))).collect();
+    let stuck: HashMap<_, _> = judge_marks(facts).map(|(mark, finding)| (&mark.place, finding)).collect();
     judge_shards(facts).map(move |(shard, mut findings)| {
         let mark = marks.of(shard);
         findings.extend(
@@ -77,7 +76,8 @@ struct RowHealth {
 
 impl Judged<'_> {
     pub fn severity(&self) -> Status {
-        self.findings.first().map_or(Status::Healthy, |worst| worst.severity)
+        let without_findings = if self.shard.is_idle() { Status::Unknown } else { Status::Healthy };
+        self.findings.first().map_or(without_findings, |worst| worst.severity)
     }
 
     /// Its worst condition, or the way in which it is well.
@@ -121,13 +121,17 @@ impl Judged<'_> {
         }
     }
 
-    pub fn health(&self) -> Row {
+    fn health_and_reason(&self) -> Row {
+        self.health(self.findings.first().map(|worst| worst.evidence.clone()))
+    }
+
+    pub fn health(&self, reason: Option<String>) -> Row {
         let health = RowHealth {
             health: self.severity(),
             state: self.shard.state,
             failed_partitions: self.shard.failed_partitions.as_ref().map(|failed| failed.count),
             skipped_events: self.shard.skipped.as_ref().map(|skipped| skipped.count),
-            reason: self.findings.first().map(|worst| worst.evidence.clone()),
+            reason,
         };
         Row { health: Some(health), ..self.lag() }
     }
@@ -202,6 +206,6 @@ impl Read for ListShardHealth {
     }
 
     async fn run(self, call: &Call<'_>) -> Result<Listing> {
-        self.shards.list(call, |shard| shard.severity(), |shard| shard.health()).await
+        self.shards.list(call, |shard| shard.severity(), |shard| shard.health_and_reason()).await
     }
 }

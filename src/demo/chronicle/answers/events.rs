@@ -130,7 +130,7 @@ macro_rules! converter {
                 correlation_id: Some(event.correlation_id.into()),
                 causation: event.causation,
                 caused_by: event.caused_by,
-                tags: Vec::new(),
+                tags: event.tags,
             };
             $generation::Event { context: Some(context), content: event.content, revisions: event.revisions }
         }

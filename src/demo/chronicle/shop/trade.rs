@@ -85,6 +85,7 @@ impl Script for Trade {
             }),
             causation: vec![cause("Root", "programIdentifier", program), cause("ASP.NET Request", "route", route)],
             revisions: Vec::new(),
+            tags: Vec::new(),
             occurred,
         }
     }

@@ -60,7 +60,7 @@ async fn of_namespace(namespace: &Namespace<'_>, focus: &Focus) -> Result<Facts>
     shards.retain(|shard| !shard.is_idle() || focus.projection.is_some());
     let jobs = unread.note(jobs).unwrap_or_default();
     let incidents = incidents.and_then(|incidents| unread.note(incidents)?);
-    let incidents = incidents.map(|incidents| translate::incidents(&place, incidents)).unwrap_or_default();
+    let incidents = incidents.map(|incidents| translate::incidents(&place, incidents, &failures)).unwrap_or_default();
     Ok(Facts { coverage: unread.coverage(namespace), shards, caught_up_shards, jobs, incidents, ..Facts::default() })
 }
 

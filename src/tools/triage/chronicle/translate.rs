@@ -1,10 +1,11 @@
 //! From Chronicle's observers, failures, jobs and incidents to the plain data of `health`.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use super::{LONGEST_CAUSE, MOST_IDS};
 use crate::base::clock::Timestamp;
-use crate::chronicle::{self, FailedPartition, Incidents, JobStatus, ListedObserver, RunningState};
+use crate::chronicle::{self, FailedPartition, Incidents, JobStatus, ListedObserver, RunningState, count_causes};
 use crate::health::{Cause, Condition, Failures, Finding, Job, JobKind, JobState, Place, Shard, ShardState, Status};
 
 /// `mark` is None if it was not read, and holds None if no event is meant for the observer.
@@ -49,13 +50,14 @@ fn gap(position: Option<u64>, mark: Option<u64>) -> u64 {
 
 fn summary(failures: &[&FailedPartition]) -> Option<Failures> {
     let mut failures = failures.to_vec();
-    failures.sort_by_key(|failure| Reverse(failure.last_failed()));
+    failures.sort_by_key(|failure| Reverse((failure.last_failed(), failure.position())));
     let latest = failures.first()?;
     Some(Failures {
         count: failures.len() as u64,
         ids: failures.iter().take(MOST_IDS).map(|failure| failure.id.to_string()).collect(),
         event_sequence: latest.position(),
         cause: latest.latest_cause(LONGEST_CAUSE).map(cause),
+        other_causes: count_causes(&failures).saturating_sub(1) as u64,
     })
 }
 
@@ -90,7 +92,10 @@ pub fn job(place: &Place, job: &chronicle::Job) -> Option<Job> {
     })
 }
 
-pub fn incidents(place: &Place, incidents: Incidents) -> Vec<Finding> {
+/// Without those about a failed partition, which has a finding already.
+pub fn incidents(place: &Place, mut incidents: Incidents, failures: &[FailedPartition]) -> Vec<Finding> {
+    let failed: HashSet<_> = failures.iter().map(|it| (it.observer_id.as_str(), it.partition.as_str())).collect();
+    incidents.items.retain(|it| !failed.contains(&(it.observer_id.as_str(), it.partition.as_str())));
     let raised = incidents.items.into_iter().map(|incident| {
         let severity = if incident.is_critical { Status::Unhealthy } else { Status::Degraded };
         let when = incident.raised_at.map(|time| format!(" at {time}")).unwrap_or_default();
