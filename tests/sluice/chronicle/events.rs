@@ -192,3 +192,25 @@ fn a_filter_that_cannot_be_applied_is_an_error() {
         assert_eq!(column(foreign.items(), "eventType"), ["NeverRegistered"]);
     });
 }
+
+#[test]
+fn an_event_shows_its_tags_its_revision_and_its_correlation() {
+    both(|release| {
+        let mut rig = Rig::reading(release);
+        let (tags, revisions) = (vec!["gift".into(), "rush".into()], vec![Default::default()]);
+        let event = Event {
+            tags,
+            revisions,
+            correlation_id: shop::id(7),
+            generation: 3,
+            ..Event::new(shop::WRAPPED, "a", "{}")
+        };
+        rig.edit(|europe| _ = europe.sequence(EVENT_LOG).append(event));
+        let read = rig.call("get_events", json!({ "newestFirst": true, "limit": 2 }));
+        assert_eq!(column(read.items(), "tags"), [json!(["gift", "rush"]), json!(null)]);
+        assert_eq!(column(read.items(), "isRevised"), [json!(true), json!(null)]);
+        let newest = &read.items()[0];
+        assert_eq!([&newest["correlationId"], &newest["generation"]], [&json!(shop::id(7)), &json!(3)]);
+        assert!(newest["occurred"].is_string());
+    });
+}

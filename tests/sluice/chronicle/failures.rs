@@ -103,3 +103,16 @@ fn an_unknown_observer_is_not_one_without_failures() {
         rig.call("list_failed_partitions", json!({ "observerId": "Nobody" })).ends("not_found");
     });
 }
+
+#[test]
+fn an_observer_id_on_two_sequences_is_told_apart_by_the_caller() {
+    let mut rig = Rig::reading(Release::V16);
+    rig.edit(|europe| {
+        let mut twin = europe.observers[shop::FAILING].clone();
+        twin.event_sequence_id = "outbox".into();
+        europe.observers.insert("twin".into(), twin);
+    });
+    rig.call("explain_failed_partition", explain(shop::FAILURE)).ends("invalid_argument").says("event-log or outbox");
+    let named = json!({ "failedPartitionId": shop::FAILURE, "eventSequenceId": EVENT_LOG });
+    assert_eq!(rig.call("explain_failed_partition", named).body()["status"], "explained");
+}

@@ -1,7 +1,34 @@
+use proptest::prelude::*;
 use prost::Message;
 use sluice::base::entries::{EVERY_LEVEL, has_at_most};
-use sluice::chronicle::wire::{Guid, Identity, List, NO_POSITION, Verdict, position, timestamp};
+use sluice::chronicle::wire::fields::{Garbled, each, pick, stretch};
+use sluice::chronicle::wire::{EventType, Guid, Identity, List, NO_POSITION, Observer, Verdict, position, timestamp};
 use uuid::Uuid;
+
+use crate::support::seeded;
+
+proptest! {
+    #![proptest_config(seeded(512))]
+
+    #[test]
+    fn fields_read_in_place_are_those_that_were_written(id in "\\PC{0,9}", types in prop::collection::vec("\\PC{0,200}", 0..4), next: u64, state: i32) {
+        let event_types: Vec<_> = types.into_iter().map(|id| EventType { id, ..Default::default() }).collect();
+        let only_types = Observer { event_types, ..Default::default() };
+        let observer = Observer { id, next_sequence_number: next, running_state: state, ..only_types.clone() };
+        let encoded = observer.encode_to_vec();
+        let [id, position, variant] = pick(&encoded, [1, 6, 8]).unwrap();
+        prop_assert_eq!((id.text(), position.number(), variant.variant()), (Ok(&*observer.id), Ok(next), Ok(state)));
+        prop_assert_eq!(stretch(&encoded, 5), only_types.encode_to_vec());
+        prop_assert_eq!(Vec::from_iter(each(&encoded, 5).map(|it| EventType::decode(it.unwrap()).unwrap())), observer.event_types);
+    }
+
+    #[test]
+    fn bytes_are_garbled_in_place_exactly_when_they_do_not_decode(bytes in prop::collection::vec(0..48_u8, 0..12)) {
+        let decodes = sluice::chronicle::wire::Empty::decode(&*bytes).is_ok();
+        prop_assert_eq!(pick(&bytes, [1]).is_ok(), decodes);
+        prop_assert!(decodes || each(&bytes, 1).last() == Some(Err(Garbled)));
+    }
+}
 
 #[test]
 fn a_guid_travels_in_dotnet_byte_order() {

@@ -3,7 +3,7 @@ use sluice::chronicle::wire::{self, ObserverKind};
 use sluice::demo::chronicle::shop::{self, STORE};
 use sluice::demo::chronicle::{Release, observer};
 
-use super::{calm, column};
+use super::{Rig, column};
 
 #[test]
 fn every_format_has_its_csharp_type() {
@@ -30,9 +30,9 @@ fn every_format_has_its_csharp_type() {
         .iter()
         .map(|(format, _)| (format.to_string(), json!({ "type": "integer", "format": format })))
         .collect();
-    let mut shop = calm(Release::V16);
-    shop.register([("Formats", json!({ "properties": properties }))]);
-    let answer = shop.call("describe_event_type", json!({ "eventType": "formats" }));
+    let mut rig = Rig::calm(Release::V16);
+    rig.register([("Formats", json!({ "properties": properties }))]);
+    let answer = rig.call("describe_event_type", json!({ "eventType": "formats" }));
     assert_eq!(column(&answer.body()["properties"], "clrType"), formats.map(|(_, clr)| clr));
     assert_eq!(answer.json["properties"][1]["nullable"], true);
 }
@@ -54,38 +54,38 @@ fn unions_references_and_cycles_are_followed_as_far_as_they_make_sense() {
             json!({ "properties": Value::from_iter((0..30).map(|p| (format!("P{p}"), json!({ "$ref": format!("#/$defs/L{}", n + 1) })))) }),
         )
     };
-    let mut shop = calm(Release::V19);
-    shop.register([
+    let mut rig = Rig::calm(Release::V19);
+    rig.register([
         ("Linked", json!({ "$defs": { "Node": node }, "allOf": [{ "allOf": [{ "$ref": "#" }, { "properties": { "Base": { "type": "boolean" } } }] }], "properties": properties })),
         ("Wide", json!({ "$defs": Value::from_iter((1..9).map(level)), "properties": level(0).1["properties"] })),
         ("Broken", json!("not a schema")),
     ]);
-    let linked = shop.call("describe_event_type", json!({ "eventType": "Linked" }));
+    let linked = rig.call("describe_event_type", json!({ "eventType": "Linked" }));
     let expected = ["bool", "Node", "IEnumerable<string>", "IDictionary<string, decimal>", "object", "object"];
     assert_eq!(column(&linked.body()["properties"], "clrType"), expected);
     assert_eq!(
-        column(&shop.call("describe_event_type", json!({ "eventType": "Wide" })).body()["properties"], "name").len(),
+        column(&rig.call("describe_event_type", json!({ "eventType": "Wide" })).body()["properties"], "name").len(),
         30
     );
-    let broken = shop.call("describe_event_type", json!({ "eventType": "Broken" }));
+    let broken = rig.call("describe_event_type", json!({ "eventType": "Broken" }));
     assert_eq!(broken.says("does not parse").body()["properties"], Value::Null);
 }
 
 #[test]
 fn a_generation_that_chronicle_16_hides_is_not_passed_over() {
     let ask = |generation: Option<u32>| json!({ "eventType": shop::REGISTERED, "generation": generation });
-    let mut old = calm(Release::V16);
+    let mut old = Rig::calm(Release::V16);
     old.call("describe_event_type", ask(None)).says("in use as generation 2").omits("Language");
     old.call("describe_event_type", ask(Some(2))).ends("unsupported");
-    let mut new = calm(Release::V19);
+    let mut new = Rig::calm(Release::V19);
     new.call("describe_event_type", ask(None)).says("Language").omits("note");
     new.call("describe_event_type", ask(Some(1))).says("Alias").omits("Language");
-    for shop in [&mut old, &mut new] {
-        shop.call("describe_event_type", ask(Some(3))).ends("not_found");
-        shop.call("describe_event_type", json!({ "eventType": "ReaderRegisterd" }))
+    for rig in [&mut old, &mut new] {
+        rig.call("describe_event_type", ask(Some(3))).ends("not_found");
+        rig.call("describe_event_type", json!({ "eventType": "ReaderRegisterd" }))
             .ends("not_found")
             .says(shop::REGISTERED);
-        shop.call("describe_event_type", json!({ "eventType": shop::STARTED, "eventStore": "bookshoq" }))
+        rig.call("describe_event_type", json!({ "eventType": shop::STARTED, "eventStore": "bookshoq" }))
             .ends("not_found");
     }
 }
@@ -93,15 +93,15 @@ fn a_generation_that_chronicle_16_hides_is_not_passed_over() {
 #[test]
 fn the_catalog_names_each_consumer_once_and_pages() {
     for release in Release::BOTH {
-        let mut shop = calm(release);
-        let started = shop.call("generate_event_catalog", json!({ "eventType": shop::STARTED }));
+        let mut rig = Rig::calm(release);
+        let started = rig.call("generate_event_catalog", json!({ "eventType": shop::STARTED }));
         let expected = json!([
             { "type": "Reducer", "id": shop::REDUCER, "readModel": "Bookshop.Balance" },
             { "type": "Projection", "id": shop::PROJECTION, "readModel": shop::READ_MODEL },
             { "type": "Reactor", "id": shop::REPLAYING },
         ]);
         assert_eq!(started.items()[0]["consumers"], expected);
-        let all = Value::from(shop.client.all_items("generate_event_catalog", json!({ "limit": 3 })));
+        let all = Value::from(rig.client.all_items("generate_event_catalog", json!({ "limit": 3 })));
         let expected = [
             shop::CANCELLED,
             shop::CHARGED,
@@ -118,9 +118,9 @@ fn the_catalog_names_each_consumer_once_and_pages() {
 
 #[test]
 fn the_audit_finds_both_differences_and_leaves_chronicles_own_out() {
-    let mut shop = calm(Release::V16);
-    shop.chronicle.world().store(STORE).observers.push(observer("Typo", ObserverKind::Reactor, &["PurchaseStartd"]));
-    let audit = shop.call("audit_unconsumed_event_types", json!({}));
+    let mut rig = Rig::calm(Release::V16);
+    rig.chronicle.world().store(STORE).observers.push(observer("Typo", ObserverKind::Reactor, &["PurchaseStartd"]));
+    let audit = rig.call("audit_unconsumed_event_types", json!({}));
     assert_eq!(column(&audit.body()["unconsumed"], "id"), [shop::WRAPPED]);
     assert_eq!(
         audit.json["danglingReferences"],
@@ -134,7 +134,7 @@ fn the_audit_finds_both_differences_and_leaves_chronicles_own_out() {
         wire::Projection { children: [("gifts".to_owned(), child)].into(), ..Default::default() },
         wire::Projection { subscribes_to_all_events: true, ..Default::default() },
     ] {
-        shop.chronicle.world().store(STORE).projections = vec![consumer];
-        assert_eq!(shop.call("audit_unconsumed_event_types", json!({})).body()["unconsumed"], json!([]));
+        rig.chronicle.world().store(STORE).projections = vec![consumer];
+        assert_eq!(rig.call("audit_unconsumed_event_types", json!({})).body()["unconsumed"], json!([]));
     }
 }

@@ -7,32 +7,13 @@ mod scaffold;
 mod system;
 mod trace;
 
-use serde_json::{Value, json};
-use sluice::demo::chronicle::shop::{self, NAMESPACE, STORE};
-use sluice::demo::chronicle::{Registration, Release, Simulator, World};
+use serde_json::Value;
+use sluice::demo::chronicle::Registration;
+use sluice::demo::chronicle::shop::STORE;
 
-use crate::support::{Answer, Client, Deployment};
+use crate::chronicle::rig::{Rig, column};
 
-/// A server and the simulation that it talks to. No test may leave a side effect there.
-struct Shop {
-    client: Client,
-    chronicle: Simulator,
-    deployment: Deployment,
-}
-
-impl Shop {
-    fn open(release: Release, world: World) -> Self {
-        let chronicle = Simulator::start(release, world).unwrap();
-        let deployment = Deployment::new(
-            json!({ "ConnectionString": chronicle.connection_string(), "EventStore": STORE, "Namespace": NAMESPACE }),
-        );
-        Self { client: deployment.launch(json!({})), chronicle, deployment }
-    }
-
-    fn call(&mut self, tool: &str, arguments: Value) -> Answer {
-        self.client.call(tool, arguments)
-    }
-
+impl Rig {
     /// Replaces the store's event types with these, and leaves it no consumers.
     fn register(&self, types: impl IntoIterator<Item = (impl Into<String>, Value)>) {
         let mut world = self.chronicle.world();
@@ -44,23 +25,6 @@ impl Shop {
         (store.observers, store.projections, store.read_models) = Default::default();
         store.namespaces.values_mut().for_each(|namespace| namespace.observers.clear());
     }
-}
-
-impl Drop for Shop {
-    fn drop(&mut self) {
-        if !std::thread::panicking() {
-            assert_eq!(self.chronicle.side_effects(), [""; 0]);
-        }
-    }
-}
-
-fn calm(release: Release) -> Shop {
-    Shop::open(release, shop::calm())
-}
-
-/// One field of each item of a list.
-fn column<'a>(list: &'a Value, field: &str) -> Vec<&'a Value> {
-    list.as_array().unwrap().iter().map(|item| &item[field]).collect()
 }
 
 /// Names that mean something to C# or to Mermaid.

@@ -1,33 +1,33 @@
 use serde_json::json;
 use sluice::demo::chronicle::{Release, shop};
 
-use super::{calm, column};
+use super::{Rig, column};
 
 #[test]
 fn prompts_need_no_backend_and_quote_what_they_are_given() {
-    let mut shop = calm(Release::V16);
-    let listed = shop.client.request("prompts/list", json!({}));
+    let mut rig = Rig::calm(Release::V16);
+    let listed = rig.client.request("prompts/list", json!({}));
     assert_eq!(
         column(&listed["result"]["prompts"], "name"),
-        ["describe_system", "suggest_next_event_types", "query_system"]
+        ["work_incident", "describe_system", "suggest_next_event_types", "query_system"]
     );
     let arguments = json!({ "query": "How many?\n\nAnd \"why\"?", "eventStore": "a\"b" });
-    let prompt = shop.client.request("prompts/get", json!({ "name": "query_system", "arguments": arguments }));
+    let prompt = rig.client.request("prompts/get", json!({ "name": "query_system", "arguments": arguments }));
     let text = prompt["result"]["messages"][0]["content"]["text"].as_str().unwrap();
     assert!(text.contains(r#""How many?\n\nAnd \"why\"?""#) && text.ends_with(r#"{"eventStore":"a\"b"}"#), "{text}");
-    let blank = shop.client.request("prompts/get", json!({ "name": "query_system", "arguments": { "query": " " } }));
+    let blank = rig.client.request("prompts/get", json!({ "name": "query_system", "arguments": { "query": " " } }));
     assert_eq!(blank["error"]["code"], -32602);
-    assert!(shop.chronicle.take_calls().is_empty());
+    assert!(rig.chronicle.take_calls().is_empty());
 }
 
 #[test]
 fn stores_and_namespaces_complete_without_creating_any() {
     for release in Release::BOTH {
-        let mut shop = calm(release);
+        let mut rig = Rig::calm(release);
         let mut complete = |name: &str, value: &str, store: &str| {
             let reference = json!({ "type": "ref/prompt", "name": "describe_system" });
             let params = json!({ "ref": reference, "argument": { "name": name, "value": value }, "context": { "arguments": { "eventStore": store } } });
-            shop.client.request("completion/complete", params)["result"]["completion"]["values"].clone()
+            rig.client.request("completion/complete", params)["result"]["completion"]["values"].clone()
         };
         assert_eq!(complete("eventStore", "BOO", ""), json!([shop::STORE]));
         assert_eq!(complete("namespace", "eu", ""), json!([shop::NAMESPACE]));

@@ -3,7 +3,7 @@ use sluice::chronicle::wire::ObserverKind;
 use sluice::demo::chronicle::shop::{self, STORE};
 use sluice::demo::chronicle::{Release, observer};
 
-use super::{HOSTILE, calm, column};
+use super::{HOSTILE, Rig, column};
 
 /// Every line is a statement of ours, and every label is plain text and entities.
 #[track_caller]
@@ -20,7 +20,7 @@ pub fn assert_plain_mermaid(diagram: &str) {
 #[test]
 fn the_system_is_the_applications_and_not_chronicles() {
     for release in Release::BOTH {
-        let system = calm(release).call("describe_system", json!({ "mermaid": true }));
+        let system = Rig::calm(release).call("describe_system", json!({ "mermaid": true }));
         system.omits("Webhook").omits("$system");
         assert_eq!(column(&system.body()["entities"], "name"), ["Purchase", "Reader", "Title"]);
         assert_eq!(
@@ -39,7 +39,7 @@ fn the_system_is_the_applications_and_not_chronicles() {
 
 #[test]
 fn names_give_the_entity_and_the_stage() {
-    let mut shop = calm(Release::V16);
+    let mut rig = Rig::calm(Release::V16);
     for (id, entity, stage) in [
         ("user-signed-up", "User", "Creation"),
         ("HTTPCallFailed", "HTTPCall", "Activity"),
@@ -49,21 +49,21 @@ fn names_give_the_entity_and_the_stage() {
         ("Heartbeat", "Heartbeat", "Activity"),
         ("Started", "Started", "Creation"),
     ] {
-        shop.register([(id, json!({}))]);
-        let found = &shop.call("describe_system", json!({})).json["entities"][0];
+        rig.register([(id, json!({}))]);
+        let found = &rig.call("describe_system", json!({})).json["entities"][0];
         assert_eq!([&found["name"], &found["events"][0]["stage"]], [entity, stage], "{id}");
     }
-    shop.register(["CartOpened", "CartItemAdded", "CartItemRemoved"].map(|id| (id, json!({}))));
-    let cart = shop.call("describe_system", json!({}));
+    rig.register(["CartOpened", "CartItemAdded", "CartItemRemoved"].map(|id| (id, json!({}))));
+    let cart = rig.call("describe_system", json!({}));
     assert_eq!(column(&cart.body()["entities"][0]["events"], "stage"), ["Creation", "Mutation", "Mutation"]);
 }
 
 #[test]
 fn stored_names_stay_text_in_a_diagram() {
-    let mut shop = calm(Release::V16);
-    shop.register(HOSTILE.map(|id| (id, json!({}))));
-    shop.chronicle.world().store(STORE).observers = HOSTILE.map(|id| observer(id, ObserverKind::Reactor, &[id])).into();
-    let system = shop.call("describe_system", json!({ "mermaid": true }));
+    let mut rig = Rig::calm(Release::V16);
+    rig.register(HOSTILE.map(|id| (id, json!({}))));
+    rig.chronicle.world().store(STORE).observers = HOSTILE.map(|id| observer(id, ObserverKind::Reactor, &[id])).into();
+    let system = rig.call("describe_system", json!({ "mermaid": true }));
     let diagram = system.body()["mermaid"].as_str().unwrap();
     assert_plain_mermaid(diagram);
     assert_eq!(diagram.matches("-->").count(), HOSTILE.len());
@@ -72,13 +72,13 @@ fn stored_names_stay_text_in_a_diagram() {
 
 #[test]
 fn a_large_system_stays_within_the_bound_and_says_what_is_missing() {
-    let mut shop = calm(Release::V19);
-    shop.chronicle
+    let mut rig = Rig::calm(Release::V19);
+    rig.chronicle
         .world()
         .store(STORE)
         .observers
         .extend((0..800).map(|n| observer(&format!("Partner{n}"), ObserverKind::Reactor, &[shop::STARTED])));
-    let system = shop.call("describe_system", json!({ "mermaid": true }));
+    let system = rig.call("describe_system", json!({ "mermaid": true }));
     system.says("The diagram has room for").says("generate_event_catalog pages").says("automations: kept");
     assert!(system.text.len() <= 40_000);
     assert_eq!(system.body()["statistics"]["automations"], 806);
@@ -87,19 +87,19 @@ fn a_large_system_stays_within_the_bound_and_says_what_is_missing() {
 
 #[test]
 fn suggestions_fill_the_gaps_of_a_life() {
-    let mut shop = calm(Release::V19);
+    let mut rig = Rig::calm(Release::V19);
     let with = |names: &[&str]| json!({ "properties": serde_json::Value::from_iter(names.iter().map(|name| (*name, json!({ "type": "string" })))) });
-    shop.register([
+    rig.register([
         ("LoanOpened", with(&["BorrowerId", "OpenedAt", "Rate", "amountPaid", "Term", "Currency"])),
         ("LoanRepriced", with(&["rate"])),
         ("LoanTermChanged", with(&["Months"])),
         ("BranchClosed", with(&[])),
     ]);
-    let all = shop.call("suggest_next_event_types", json!({}));
+    let all = rig.call("suggest_next_event_types", json!({}));
     assert_eq!(
         column(&all.body()["suggestions"], "suggestedName"),
         ["BranchCreated", "LoanAmountPaidChanged", "LoanCurrencyChanged", "LoanRemoved"]
     );
-    shop.call("suggest_next_event_types", json!({ "entity": "branch" })).says("BranchCreated").omits("Loan");
-    shop.call("suggest_next_event_types", json!({ "entity": "Lone" })).ends("not_found").says("Loan");
+    rig.call("suggest_next_event_types", json!({ "entity": "branch" })).says("BranchCreated").omits("Loan");
+    rig.call("suggest_next_event_types", json!({ "entity": "Lone" })).ends("not_found").says("Loan");
 }

@@ -3,35 +3,35 @@
 use serde_json::json;
 use sluice::demo::chronicle::{Release, shop};
 
-use super::{FERRIES, Scene, column, follow, in_ferries, service_settings, the};
+use super::{FERRIES, Rig, column, follow, in_ferries, service_settings, the};
 use crate::critter::fixture::{Fixture, id};
 use crate::support::{Deployment, grant, merged, mutation};
 
-fn beside_chronicle(name: &str) -> (Scene, Fixture) {
+fn beside_chronicle(name: &str) -> (Rig, Fixture) {
     let database = Fixture::new();
     database.sql("select fixture.dead_letter(1)");
     let granted =
         mutation([grant(name, "*", &["replay_dead_letters", "discard_dead_letters", "pause_projection"], &["*"])]);
-    (Scene::new(Release::V19, shop::incident(), merged(service_settings(name, &database), granted)), database)
+    (Rig::new(Release::V19, shop::incident(), merged(service_settings(name, &database), granted)), database)
 }
 
 #[test]
 fn one_answer_covers_both_backends_and_one_that_is_down_does_not_hide_the_other() {
-    let (mut scene, database) = beside_chronicle(FERRIES);
-    let summary = scene.call("summarize_cluster_health", json!({}));
+    let (mut rig, database) = beside_chronicle(FERRIES);
+    let summary = rig.call("summarize_cluster_health", json!({}));
     assert_eq!(column(&summary.body()["services"], "serviceName"), [shop::STORE, FERRIES, shop::HEALTHY_STORE]);
-    scene.call("get_projection_lag", json!({})).says(shop::RARE).says("Manifest:All");
-    scene.call("get_service_health", json!({ "serviceName": "feries" })).ends("not_found").says(FERRIES);
-    scene.chronicle.stop();
-    assert_eq!(scene.call("summarize_cluster_health", json!({})).says("dead letter").body()["partial"], true);
-    assert_eq!(scene.call("query_dead_letters", in_ferries(json!({}))).items().len(), 1);
-    scene.call("replay_dead_letters", in_ferries(json!({ "ids": [id(1)] }))).ends("unavailable");
+    rig.call("get_projection_lag", json!({})).says(shop::RARE).says("Manifest:All");
+    rig.call("get_service_health", json!({ "serviceName": "feries" })).ends("not_found").says(FERRIES);
+    rig.chronicle.stop();
+    assert_eq!(rig.call("summarize_cluster_health", json!({})).says("dead letter").body()["partial"], true);
+    assert_eq!(rig.call("query_dead_letters", in_ferries(json!({}))).items().len(), 1);
+    rig.call("replay_dead_letters", in_ferries(json!({ "ids": [id(1)] }))).ends("unavailable");
     assert_eq!(database.sql("select count(*) from bus.wolverine_dead_letters where replayable"), "0");
 }
 
 #[test]
 fn a_name_that_means_two_services_is_refused() {
-    let (mut scene, database) = beside_chronicle(shop::STORE);
+    let (mut rig, database) = beside_chronicle(shop::STORE);
     for (tool, more) in [
         ("get_service_health", json!({})),
         ("query_events", json!({})),
@@ -39,10 +39,10 @@ fn a_name_that_means_two_services_is_refused() {
         ("discard_dead_letters", json!({ "ids": [id(1)] })),
         ("pause_projection", json!({ "projectionName": "Manifest" })),
     ] {
-        scene.call(tool, merged(json!({ "serviceName": shop::STORE }), more)).ends("refused").says("ambiguous");
+        rig.call(tool, merged(json!({ "serviceName": shop::STORE }), more)).ends("refused").says("ambiguous");
     }
     assert_eq!(database.sql("select count(*) from bus.wolverine_dead_letters where not replayable"), "1");
-    assert!(scene.chronicle.commands().is_empty());
+    assert!(rig.chronicle.commands().is_empty());
 }
 
 #[test]

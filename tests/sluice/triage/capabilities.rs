@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sluice::chronicle::wire::RunningState;
 use sluice::demo::chronicle::{EVENT_LOG, Event, Release, ago, shop};
 
-use super::{FERRIES, Scene, follow, in_europe, in_ferries, service_settings};
+use super::{FERRIES, Rig, follow, in_europe, in_ferries, service_settings};
 use crate::critter::fixture::{Fixture, id};
 use crate::support::{PRINCIPAL, grant, merged, mutation};
 
@@ -22,7 +22,7 @@ fn read_grant(store: &str, namespace: &str, capabilities: &[&str]) -> Value {
 }
 
 /// Both backends, with the mark in every payload and exception.
-fn marked(release: Release) -> (Scene, Fixture) {
+fn marked(release: Release) -> (Rig, Fixture) {
     let database = Fixture::new();
     database.sql(&format!(
         "select fixture.dead_letter(1, 'baltic', 'Ferries.CollectFare', '{MARKED}'), fixture.skipped('Takings', 41, 'baltic');
@@ -34,8 +34,8 @@ fn marked(release: Release) -> (Scene, Fixture) {
          update events.mt_event_progression set last_seq_id = 40, agent_status = 'Paused', pause_reason = '{MARKED}',
            failure_category = 'ApplyEvent', failure_event_tenant_id = 'baltic' where name = 'Manifest:All'"
     ));
-    let scene = Scene::new(release, shop::calm(), settings(&database, json!([])));
-    scene.edit(|europe| {
+    let rig = Rig::new(release, shop::calm(), settings(&database, json!([])));
+    rig.edit(|europe| {
         let event = Event::new(shop::DISPATCHED, "purchase-1", &json!({ "Carrier": MARKED }).to_string());
         europe.sequence(EVENT_LOG).append(Event { occurred: ago(600), ..event });
         europe.fail(shop::FAILURE, shop::FAILING, shop::PARTITION, 187, &[&format!("First {MARKED}"), MARKED]);
@@ -51,7 +51,7 @@ fn marked(release: Release) -> (Scene, Fixture) {
         let job = europe.job(shop::STUCK_JOB).unwrap();
         job.status_changes.iter_mut().for_each(|change| change.exception_messages = vec![MARKED.into()]);
     });
-    (scene, database)
+    (rig, database)
 }
 
 /// Those that quote a cause when they may.
@@ -74,7 +74,7 @@ fn quoting_calls() -> Vec<(&'static str, Value)> {
 #[test]
 fn no_triage_or_alert_answer_has_what_a_capability_guards() {
     for release in Release::BOTH {
-        let (mut scene, database) = marked(release);
+        let (mut rig, database) = marked(release);
         let mut calls = quoting_calls();
         calls.extend(
             ["get_projection_lag", "list_shard_health", "list_backlog_hotspots", "summarize_active_alerts"]
@@ -88,13 +88,13 @@ fn no_triage_or_alert_answer_has_what_a_capability_guards() {
             ("replay_dead_letters", in_ferries(json!({ "ids": [id(1)], "dryRun": true }))),
             ("rebuild_projection", in_europe(json!({ "projectionName": shop::FAILING, "dryRun": true }))),
         ]);
-        for alert in scene.client.all_items("list_active_alerts", json!({})) {
+        for alert in rig.client.all_items("list_active_alerts", json!({})) {
             calls.extend(["get_alert", "acknowledge_alert"].map(|tool| (tool, json!({ "alertId": alert["id"] }))));
         }
         for (tool, arguments) in calls {
-            scene.call(tool, arguments).omits(MARKED).body();
+            rig.call(tool, arguments).omits(MARKED).body();
         }
-        let summary = scene.call("summarize_cluster_health", json!({}));
+        let summary = rig.call("summarize_cluster_health", json!({}));
         assert_eq!(
             (&summary.body()["status"], &summary.json["findings"][0]["causeWithheld"]),
             (&json!("unhealthy"), &json!("mcp.dlq.read"))
@@ -103,40 +103,40 @@ fn no_triage_or_alert_answer_has_what_a_capability_guards() {
         let guarded =
             || guarded.into_iter().flat_map(|tool| [(tool, in_europe(json!({}))), (tool, in_ferries(json!({})))]);
         for (tool, arguments) in guarded() {
-            scene.call(tool, arguments).ends("not_authorized");
+            rig.call(tool, arguments).ends("not_authorized");
         }
         // The same calls show the mark under the capabilities, so its absence above was the guard's doing.
-        scene.deployment.write(settings(&database, read_grant("*", "*", &["mcp.dlq.read", "mcp.events.query"])));
+        rig.deployment.write(settings(&database, read_grant("*", "*", &["mcp.dlq.read", "mcp.events.query"])));
         for (tool, mut arguments) in quoting_calls().into_iter().chain(guarded()) {
             if tool == "query_events" {
                 arguments["newestFirst"] = true.into();
             }
-            scene.call(tool, arguments).says(MARKED);
+            rig.call(tool, arguments).says(MARKED);
         }
     }
 }
 
 #[test]
 fn a_capability_for_one_tenant_shows_nothing_of_another() {
-    let (mut scene, database) = marked(Release::V19);
+    let (mut rig, database) = marked(Release::V19);
     for (store, tenant) in [(shop::STORE, shop::HEALTHY_NAMESPACE), (FERRIES, "aegean")] {
-        scene.deployment.write(settings(&database, read_grant(store, tenant, &["mcp.dlq.read"])));
+        rig.deployment.write(settings(&database, read_grant(store, tenant, &["mcp.dlq.read"])));
         let own = json!({ "serviceName": store, "tenantId": tenant });
         for tool in ["get_service_health", "list_active_alerts", "summarize_dead_letters", "query_dead_letters"] {
-            scene.call(tool, own.clone()).omits(MARKED).body();
+            rig.call(tool, own.clone()).omits(MARKED).body();
         }
-        scene.call("summarize_dead_letters", json!({ "serviceName": store })).ends("not_authorized");
+        rig.call("summarize_dead_letters", json!({ "serviceName": store })).ends("not_authorized");
         for (tool, arguments) in quoting_calls() {
-            scene.call(tool, arguments).omits(MARKED).body();
+            rig.call(tool, arguments).omits(MARKED).body();
         }
     }
 }
 
 #[test]
 fn a_tenant_is_shown_its_own_failure_in_a_shared_shard_and_can_make_the_next_call() {
-    let (mut scene, database) = marked(Release::V19);
-    scene.deployment.write(settings(&database, read_grant(FERRIES, "baltic", &["mcp.dlq.read", "mcp.events.query"])));
+    let (mut rig, database) = marked(Release::V19);
+    rig.deployment.write(settings(&database, read_grant(FERRIES, "baltic", &["mcp.dlq.read", "mcp.events.query"])));
     let diagnosis =
-        scene.call("diagnose_projection", in_ferries(json!({ "tenantId": "baltic", "projectionName": "Takings" })));
-    follow(&mut scene.client, &diagnosis.says(MARKED).json["findings"][0]["next"]).says(MARKED);
+        rig.call("diagnose_projection", in_ferries(json!({ "tenantId": "baltic", "projectionName": "Takings" })));
+    follow(&mut rig.client, &diagnosis.says(MARKED).json["findings"][0]["next"]).says(MARKED);
 }

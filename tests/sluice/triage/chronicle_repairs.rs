@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sluice::chronicle::wire::{self, RunningState};
 use sluice::demo::chronicle::{Fault, Release, shop};
 
-use super::{Scene, column, follow, in_europe, the};
+use super::{Rig, column, follow, in_europe, the};
 use crate::support::{eventually, grant, mutation};
 
 fn granting(targets: &[&str]) -> Value {
@@ -15,24 +15,24 @@ fn granting(targets: &[&str]) -> Value {
 
 #[test]
 fn the_repair_that_a_summary_offers_heals_the_observer_once_it_is_granted() {
-    Scene::on_both(shop::incident, granting(&["another"]), |scene| {
-        let repair = scene.call("summarize_cluster_health", json!({})).body()["findings"][0]["repair"].clone();
-        follow(&mut scene.client, &repair).ends("not_authorized");
-        scene.deployment.write(granting(&[&shop::FAILURE.to_string()]));
-        scene.call("replay_dead_letters", in_europe(json!({ "ids": [shop::FAILURE], "dryRun": true }))).ends("dry_run");
-        assert!(scene.chronicle.commands().is_empty());
-        follow(&mut scene.client, &repair).ends("changed");
-        scene.call("summarize_cluster_health", json!({})).omits(shop::FAILING);
+    Rig::on_both(shop::incident, granting(&["another"]), |rig| {
+        let repair = rig.call("summarize_cluster_health", json!({})).body()["findings"][0]["repair"].clone();
+        follow(&mut rig.client, &repair).ends("not_authorized");
+        rig.deployment.write(granting(&[&shop::FAILURE.to_string()]));
+        rig.call("replay_dead_letters", in_europe(json!({ "ids": [shop::FAILURE], "dryRun": true }))).ends("dry_run");
+        assert!(rig.chronicle.commands().is_empty());
+        follow(&mut rig.client, &repair).ends("changed");
+        rig.call("summarize_cluster_health", json!({})).omits(shop::FAILING);
     });
 }
 
 #[test]
 fn a_retry_says_of_each_partition_how_it_ended() {
-    Scene::on_both(shop::bad_day, granting(&["*"]), |scene| {
-        let again = scene.call("replay_dead_letters", in_europe(json!({ "ids": [shop::STUBBORN_FAILURE] })));
+    Rig::on_both(shop::bad_day, granting(&["*"]), |rig| {
+        let again = rig.call("replay_dead_letters", in_europe(json!({ "ids": [shop::STUBBORN_FAILURE] })));
         again.ends("unchanged").says(shop::STUBBORN_CAUSE).omits(shop::PASSWORD);
         let both =
-            scene.call("replay_dead_letters", in_europe(json!({ "ids": [shop::FAILURE, shop::STUBBORN_FAILURE] })));
+            rig.call("replay_dead_letters", in_europe(json!({ "ids": [shop::FAILURE, shop::STUBBORN_FAILURE] })));
         assert_eq!(
             column(&both.ends("changed").says("1 of 2 failed again").json["after"], "result"),
             ["recovered", "failedAgain"]
@@ -42,8 +42,8 @@ fn a_retry_says_of_each_partition_how_it_ended() {
 
 #[test]
 fn what_chronicle_would_ignore_is_refused_whole() {
-    Scene::on_both(shop::bad_day, granting(&["*"]), |scene| {
-        let mut retry = |more| scene.call("replay_dead_letters", in_europe(more));
+    Rig::on_both(shop::bad_day, granting(&["*"]), |rig| {
+        let mut retry = |more| rig.call("replay_dead_letters", in_europe(more));
         retry(json!({ "ids": [shop::FAILURE, shop::QUARANTINED_FAILURE] })).ends("refused").says("quarantined");
         retry(json!({ "ids": [shop::FAILURE, shop::id(404)] })).ends("not_found");
         for malformed in [
@@ -57,75 +57,71 @@ fn what_chronicle_would_ignore_is_refused_whole() {
         for (name, reason) in
             [(shop::DISCONNECTED, "connected"), (shop::REPLAYING, "already"), (shop::RARE, "not replayable")]
         {
-            scene.call("rebuild_projection", in_europe(json!({ "projectionName": name }))).ends("refused").says(reason);
+            rig.call("rebuild_projection", in_europe(json!({ "projectionName": name }))).ends("refused").says(reason);
         }
-        scene.edit(|europe| europe.hold_back(shop::FAILING, RunningState::Disconnected, 190));
-        scene
-            .call("replay_dead_letters", in_europe(json!({ "ids": [shop::FAILURE] })))
-            .ends("refused")
-            .says("connected");
-        assert!(scene.chronicle.commands().is_empty());
+        rig.edit(|europe| europe.hold_back(shop::FAILING, RunningState::Disconnected, 190));
+        rig.call("replay_dead_letters", in_europe(json!({ "ids": [shop::FAILURE] }))).ends("refused").says("connected");
+        assert!(rig.chronicle.commands().is_empty());
     });
 }
 
 #[test]
 fn a_retry_whose_reply_is_lost_is_not_sent_again() {
-    let mut scene = Scene::new(Release::V16, shop::bad_day(), granting(&["*"]));
-    scene.chronicle.inject("RetryPartition", Fault::DropReply);
-    scene
-        .call("replay_dead_letters", in_europe(json!({ "ids": [shop::FAILURE, shop::STUBBORN_FAILURE] })))
+    let mut rig = Rig::new(Release::V16, shop::bad_day(), granting(&["*"]));
+    rig.chronicle.inject("RetryPartition", Fault::DropReply);
+    rig.call("replay_dead_letters", in_europe(json!({ "ids": [shop::FAILURE, shop::STUBBORN_FAILURE] })))
         .ends("outcome_unknown");
-    assert_eq!(scene.chronicle.commands().len(), 1);
+    assert_eq!(rig.chronicle.commands().len(), 1);
 }
 
 #[test]
 fn a_denial_after_one_retry_went_out_does_not_read_as_nothing_sent() {
-    let mut scene = Scene::new(Release::V19, shop::bad_day(), granting(&["*"]));
-    scene.chronicle.intercept(|call| {
+    let mut rig = Rig::new(Release::V19, shop::bad_day(), granting(&["*"]));
+    rig.chronicle.intercept(|call| {
         let is_second =
             call.is("RetryPartition") && call.decode::<wire::ObserverRef>().partition == shop::STUBBORN_PARTITION;
         is_second.then_some(Fault::Status(tonic::Code::PermissionDenied))
     });
     let both = in_europe(json!({ "ids": [shop::FAILURE, shop::STUBBORN_FAILURE] }));
-    scene.call("replay_dead_letters", both).ends("changed").says("first 1 of 2").says("chronicle_denied");
+    rig.call("replay_dead_letters", both).ends("changed").says("first 1 of 2").says("chronicle_denied");
 }
 
 #[test]
 fn a_retry_that_chronicle_turns_down_is_not_pending() {
-    let mut scene = Scene::new(Release::V19, shop::incident(), granting(&["*"]));
+    let mut rig = Rig::new(Release::V19, shop::incident(), granting(&["*"]));
     let partition_not_found = vec![0x08, 0x01];
-    scene.chronicle.inject("RetryPartition", Fault::Reply(partition_not_found));
-    scene.call("replay_dead_letters", in_europe(json!({ "ids": [shop::FAILURE] }))).ends("unchanged").says("declined");
+    rig.chronicle.inject("RetryPartition", Fault::Reply(partition_not_found));
+    rig.call("replay_dead_letters", in_europe(json!({ "ids": [shop::FAILURE] }))).ends("unchanged").says("declined");
 }
 
 #[test]
 fn a_rebuild_warns_of_its_harm_and_keeps_to_its_namespace() {
-    Scene::on_both(shop::calm, granting(&["*"]), |scene| {
+    Rig::on_both(shop::calm, granting(&["*"]), |rig| {
         let elsewhere = json!({ "projectionName": shop::PROJECTION, "tenantId": shop::HEALTHY_NAMESPACE });
-        scene.call("rebuild_projection", in_europe(elsewhere)).ends("not_authorized");
+        rig.call("rebuild_projection", in_europe(elsewhere)).ends("not_authorized");
         let reactor = in_europe(json!({ "projectionName": shop::FAILING, "dryRun": true }));
-        scene.call("rebuild_projection", reactor).says("side effect");
+        rig.call("rebuild_projection", reactor).says("side effect");
         let by_default = json!({ "serviceName": shop::STORE, "projectionName": shop::PROJECTION });
-        scene.call("rebuild_projection", by_default).ends("accepted").says("emptied").says("jobId");
-        assert_eq!(scene.chronicle.commands().len(), 1);
-        eventually("the replay to end", || scene.call("list_degraded_surfaces", json!({})).items().is_empty());
+        rig.call("rebuild_projection", by_default).ends("accepted").says("emptied").says("jobId");
+        assert_eq!(rig.chronicle.commands().len(), 1);
+        eventually("the replay to end", || rig.call("list_degraded_surfaces", json!({})).items().is_empty());
     });
 }
 
 #[test]
 fn a_stopped_replay_is_an_outage_and_a_quarantine_is_cleared_before_a_retry() {
-    Scene::on_both(shop::bad_day, granting(&["*"]), |scene| {
-        scene.call("stop_job", json!({ "jobId": shop::STUCK_JOB })).ends("changed");
-        let degraded = scene.call("list_degraded_surfaces", json!({}));
+    Rig::on_both(shop::bad_day, granting(&["*"]), |rig| {
+        rig.call("stop_job", json!({ "jobId": shop::STUCK_JOB })).ends("changed");
+        let degraded = rig.call("list_degraded_surfaces", json!({}));
         let stopped = the(&degraded.body()["items"], "condition", "ReplayStopped");
         assert_eq!((&stopped["severity"], &stopped["subject"]), (&json!("unhealthy"), &json!(shop::REPLAYING)));
-        follow(&mut scene.client, &stopped["repair"]).ends("changed");
+        follow(&mut rig.client, &stopped["repair"]).ends("changed");
         for tool in ["clear_observer_quarantine", "replay_dead_letters"] {
-            let degraded = scene.call("list_degraded_surfaces", json!({}));
+            let degraded = rig.call("list_degraded_surfaces", json!({}));
             let repair = &the(&degraded.body()["items"], "subject", shop::QUARANTINED)["repair"];
             assert_eq!(repair["tool"], tool);
-            follow(&mut scene.client, repair).ends("changed");
+            follow(&mut rig.client, repair).ends("changed");
         }
-        scene.call("list_degraded_surfaces", json!({})).omits(shop::QUARANTINED);
+        rig.call("list_degraded_surfaces", json!({})).omits(shop::QUARANTINED);
     });
 }

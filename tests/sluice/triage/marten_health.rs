@@ -38,7 +38,10 @@ impl Ferries {
         assert_eq!(column(&health.body()["findings"], "condition"), conditions, "{}", health.text);
         assert_eq!(health.json["status"], status);
         for finding in health.json["findings"].as_array().unwrap() {
-            follow(&mut self.client, &finding["next"]).ends("ok");
+            match finding["condition"].as_str().unwrap() {
+                "NoAnswer" | "NoLiveNode" => assert!(finding["next"].is_null()),
+                _ => _ = follow(&mut self.client, &finding["next"]).ends("ok"),
+            }
             if let Some(mut repair) = finding.get("repair").cloned() {
                 repair["arguments"]["dryRun"] = true.into();
                 follow(&mut self.client, &repair).ends("dry_run");
@@ -156,7 +159,7 @@ fn a_shard_that_moves_without_recording_when_is_seen_to_move() {
 #[test]
 fn a_shard_with_no_lag_but_skipped_events_is_not_healthy() {
     let mut ferries = Ferries::after("select fixture.skipped('Takings', 41)");
-    ferries.findings("degraded", &["SkippedEvents"]);
+    ferries.findings("degraded", &["SkippedEvents"]).says("rebuild -p Takings`");
     let diagnosis = ferries.call("diagnose_projection", json!({ "projectionName": "Takings" }));
     assert_eq!(
         (&diagnosis.body()["shards"][0]["gap"], &diagnosis.json["shards"][0]["skippedEvents"]),
