@@ -1,4 +1,4 @@
-//! A fact about a database that is read again once it is a few seconds old.
+//! A fact about a database that is read again once it is old.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,36 +9,38 @@ use tokio::time::Instant;
 use crate::base::Result;
 
 /// Marten creates tables on first use, so even a layout does not last.
-const LIFETIME: Duration = Duration::from_secs(5);
+pub const BRIEFLY: Duration = Duration::from_secs(5);
 
-pub struct Cached<T>(Mutex<Option<(Arc<T>, Option<Instant>)>>);
-
-impl<T> Default for Cached<T> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
+pub struct Cached<T> {
+    lifetime: Duration,
+    /// With the time until which it holds.
+    known: Mutex<Option<(Arc<T>, Instant)>>,
 }
 
 impl<T> Cached<T> {
-    pub async fn get(&self, read: impl Future<Output = Result<T>>) -> Result<Arc<T>> {
-        let is_fresh = |read_at: &Option<Instant>| read_at.is_some_and(|read_at| read_at.elapsed() < LIFETIME);
-        let known = self.0.lock().clone();
-        if let Some((value, _)) = known.filter(|(_, read_at)| is_fresh(read_at)) {
+    pub fn new(lifetime: Duration) -> Self {
+        Self { lifetime, known: Mutex::default() }
+    }
+
+    pub async fn get<F: Future<Output = Result<T>>>(&self, read: impl FnOnce() -> F) -> Result<Arc<T>> {
+        let known = self.known.lock().clone();
+        if let Some((value, _)) = known.filter(|(_, until)| Instant::now() < *until) {
             return Ok(value);
         }
-        let value = Arc::new(read.await?);
-        *self.0.lock() = Some((value.clone(), Some(Instant::now())));
+        // Boxed, or every caller's future would have room for it, and be copied with that room.
+        let value = Arc::new(Box::pin(read()).await?);
+        *self.known.lock() = Some((value.clone(), Instant::now() + self.lifetime));
         Ok(value)
     }
 
     /// However old it is.
     pub fn last(&self) -> Option<Arc<T>> {
-        self.0.lock().as_ref().map(|(value, _)| value.clone())
+        self.known.lock().as_ref().map(|(value, _)| value.clone())
     }
 
     pub fn expire(&self) {
-        if let Some((_, read_at)) = &mut *self.0.lock() {
-            *read_at = None;
+        if let Some((_, until)) = &mut *self.known.lock() {
+            *until = Instant::now();
         }
     }
 }

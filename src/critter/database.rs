@@ -3,13 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::cached::Cached;
+use super::cached::{BRIEFLY, Cached};
 use super::layout::Layout;
 use super::postgres::{Endpoint, Filter, Session};
 use super::sql::Catalog;
 use crate::base::Result;
 use crate::gate::Permit;
 use crate::settings::services::{ConnectionString, ServiceSettings};
+
+/// It takes milliseconds to read, and is only the second of two checks on a statement.
+const CATALOG_LIFETIME: Duration = Duration::from_secs(60);
 
 pub struct Database {
     pub(super) endpoint: Arc<Endpoint>,
@@ -20,7 +23,7 @@ pub struct Database {
 
 impl Database {
     pub fn new(endpoint: Arc<Endpoint>, settings: Arc<ServiceSettings>) -> Arc<Self> {
-        Arc::new(Self { endpoint, catalog: Cached::default(), layout: Cached::default(), settings })
+        Arc::new(Self { endpoint, catalog: Cached::new(CATALOG_LIFETIME), layout: Cached::new(BRIEFLY), settings })
     }
 
     pub fn address(&self) -> &ConnectionString {
@@ -47,7 +50,7 @@ impl Database {
     }
 
     pub async fn layout(&self) -> Result<Arc<Layout>> {
-        self.layout.get(async { Layout::read(&self.read().await?, &self.settings.schemas).await }).await
+        self.layout.get(|| async { Layout::read(&self.read().await?, &self.settings.schemas).await }).await
     }
 
     pub fn forget_layout(&self) {

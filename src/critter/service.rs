@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::cached::Cached;
+use super::cached::{BRIEFLY, Cached};
 use super::database::Database;
 use super::directory::{self, Directory, Entry, Listed, Tenant};
 use super::postgres::Pool;
@@ -71,7 +71,7 @@ impl Service {
             }
         }
         configured.tell_namesakes_apart();
-        Self { name: name.to_owned(), settings, main, pool, configured, directory: Cached::default() }
+        Self { name: name.to_owned(), settings, main, pool, configured, directory: Cached::new(BRIEFLY) }
     }
 
     pub fn name(&self) -> &str {
@@ -86,7 +86,7 @@ impl Service {
 
     /// While the main database is down, the databases that it listed last.
     pub(super) async fn directory(&self) -> Arc<Directory> {
-        let read = self.directory.get(async { Ok(self.directory_with(self.listed().await?)) }).await;
+        let read = self.directory.get(|| async { Ok(self.directory_with(self.listed().await?)) }).await;
         read.unwrap_or_else(|failure| {
             let last = Arc::unwrap_or_clone(self.last_directory());
             Arc::new(Directory { unread: Some(failure), ..last })

@@ -82,11 +82,17 @@ impl Service {
         let deadline = Instant::now() + 2 * self.main.timeout().max(Duration::from_secs(5)) + Duration::from_secs(2);
         let late =
             |_| Err(Failure::timeout("Too many databases were slow for this one to be asked in time. Name it alone."));
-        let numbered = questions.into_iter().zip(0_usize..).map(|(question, n)| {
-            timeout_at(deadline, question).map(move |answer| (n, answer.unwrap_or_else(late))).boxed()
-        });
-        let mut answers: Vec<_> =
-            stream::iter(numbered.collect::<Vec<_>>()).buffer_unordered(MOST_ASKED_AT_ONCE).collect().await;
+        let in_time = |question| timeout_at(deadline, question).map(move |answer| answer.unwrap_or_else(late));
+        let questions = match <[_; 1]>::try_from(questions) {
+            Ok([only]) => return vec![in_time(only).await],
+            Err(several) => several,
+        };
+        let numbered: Vec<_> = questions
+            .into_iter()
+            .enumerate()
+            .map(|(n, question)| in_time(question).map(move |answer| (n, answer)).boxed())
+            .collect();
+        let mut answers: Vec<_> = stream::iter(numbered).buffer_unordered(MOST_ASKED_AT_ONCE).collect().await;
         answers.sort_unstable_by_key(|(n, _)| *n);
         answers.into_iter().map(|(_, answer)| answer).collect()
     }

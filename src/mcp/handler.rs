@@ -73,7 +73,7 @@ impl ServerHandler for Handler {
             progress: progress.as_ref().map(|sink| sink as ProgressSink<'_>),
             cancellation: &context.ct,
         });
-        match reply.await {
+        match Box::pin(reply).await {
             Reply::Answer(answer) => Ok(CallToolResult::success(vec![ContentBlock::text(answer)]).into()),
             Reply::Failed { answer, .. } => Ok(CallToolResult::error(vec![ContentBlock::text(answer)]).into()),
             Reply::NotOffered(failure) => Err(invalid(failure)),
@@ -125,7 +125,8 @@ impl ServerHandler for Handler {
         let given = request.context.and_then(|context| context.arguments).unwrap_or_default();
         let (caller, client) = identify(&context)?;
         let asking = self.toolbox.complete(caller, &client, &request.argument.name, &request.argument.value, &given);
-        let mut values = context.ct.run_until_cancelled(asking).await.unwrap_or(Ok(Vec::new())).map_err(internal)?;
+        let mut values =
+            context.ct.run_until_cancelled(Box::pin(asking)).await.unwrap_or(Ok(Vec::new())).map_err(internal)?;
         let total = values.len();
         values.truncate(MAX_COMPLETIONS);
         CompletionInfo::with_pagination(values, total.try_into().ok(), total > MAX_COMPLETIONS)

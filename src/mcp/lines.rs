@@ -1,7 +1,10 @@
 //! JSON-RPC messages as lines of text.
 
 use rmcp::ErrorData;
-use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage, ServerResult};
+use rmcp::model::{
+    CallToolRequest, CallToolRequestMethod, CallToolRequestParams, ClientJsonRpcMessage, JsonRpcRequest,
+    JsonRpcVersion2_0, RequestId, ServerJsonRpcMessage, ServerResult,
+};
 use serde::Deserialize;
 
 pub(super) const MAX_REQUEST_BYTES: usize = 4 << 20;
@@ -10,6 +13,8 @@ pub(super) const MAX_REQUEST_BYTES: usize = 4 << 20;
 pub(super) fn decode(line: &[u8]) -> Result<ClientJsonRpcMessage, Box<ServerJsonRpcMessage>> {
     let error = if line.len() > MAX_REQUEST_BYTES {
         ErrorData::invalid_request("The request is larger than 4 MiB.", None)
+    } else if let Ok(call) = serde_json::from_slice::<ToolCall>(line) {
+        return Ok(call.into());
     } else {
         match serde_json::from_slice(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line)) {
             Ok(message) => return Ok(message),
@@ -18,6 +23,26 @@ pub(super) fn decode(line: &[u8]) -> Result<ClientJsonRpcMessage, Box<ServerJson
         }
     };
     Err(ServerJsonRpcMessage::error(error, salvage_id(line)).into())
+}
+
+/// Nearly every message. rmcp buffers one, and tries each kind in turn, which costs more than many a tool does.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ToolCall {
+    jsonrpc: JsonRpcVersion2_0,
+    id: RequestId,
+    #[serde(rename = "method")]
+    _method: CallToolRequestMethod,
+    params: CallToolRequestParams,
+}
+
+impl From<ToolCall> for ClientJsonRpcMessage {
+    fn from(ToolCall { jsonrpc, id, mut params, .. }: ToolCall) -> Self {
+        let meta = params.meta.take();
+        let mut request = CallToolRequest::new(params);
+        meta.map(|meta| request.extensions.insert(meta));
+        Self::Request(JsonRpcRequest { jsonrpc, id, request: request.into() })
+    }
 }
 
 /// The id of a request that is unusable, if it can be read before the flaw.

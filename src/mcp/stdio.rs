@@ -32,7 +32,8 @@ pub async fn serve(handler: Handler) -> Result<()> {
         Stdio::open(&ending).map_err(|error| Failure::unavailable(format!("cannot use stdio: {error}")))?;
     let abandon = CancellationToken::new();
     let mut serving = std::pin::pin!(async {
-        match handler.serve_with_ct(transport, abandon.clone()).await {
+        // Boxed futures are moved into their tasks without being copied.
+        match handler.into_dyn().serve_with_ct(transport, abandon.clone()).await {
             Ok(running) => running.waiting().await.map(drop).map_err(|error| Failure::unavailable(error.to_string())),
             Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => Ok(()),
             Err(_) => Err(Failure::unavailable("the client did not open with an MCP handshake")),

@@ -5,12 +5,12 @@
 //! pipelined: a read is one round trip. Nothing is prepared or set beyond the transaction, which suits PgBouncer.
 
 use std::ops::ControlFlow;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use futures_util::{FutureExt, TryStreamExt};
+use futures_util::{FutureExt, TryFutureExt, TryStreamExt};
 use tokio::time::{Instant, sleep_until, timeout_at};
 use tokio_postgres::SimpleQueryMessage;
 use tokio_postgres::error::{Severity, SqlState};
@@ -48,6 +48,9 @@ pub struct Fetched {
 
 pub type TakeRow<'a> = dyn FnMut(Row) -> Result<ControlFlow<()>> + Send + 'a;
 
+/// Borrowed, since a future that is passed by value takes up its room once more at each level.
+type Work<'a, T> = Pin<&'a mut (dyn Future<Output = Result<Result<T>, tokio_postgres::Error>> + Send + 'a)>;
+
 impl Session {
     /// Read-only, and rolled back when dropped.
     pub async fn read(endpoint: &Arc<Endpoint>, timeout: Duration) -> Result<Self> {
@@ -70,17 +73,18 @@ impl Session {
         let message = format!("begin read only; {}; {statement}; rollback", settings(timeout));
         session.is_open = true;
         let connection = session.connection()?;
-        let read = session.settle(async {
-            let mut messages = pin!(connection.client.simple_query_raw(&message).await?);
-            while let Some(message) = messages.try_next().await? {
-                let SimpleQueryMessage::Row(row) = message else { continue };
-                if let Some(end) = session.unless_going_on(take(row.try_get(0)?.unwrap_or_default())) {
-                    return Ok(end);
+        let read = session
+            .settle(pin!(async {
+                let mut messages = pin!(connection.client.simple_query_raw(&message).await?);
+                while let Some(message) = messages.try_next().await? {
+                    let SimpleQueryMessage::Row(row) = message else { continue };
+                    if let Some(end) = session.unless_going_on(take(row.try_get(0)?.unwrap_or_default())) {
+                        return Ok(end);
+                    }
                 }
-            }
-            Ok(Ok(()))
-        });
-        let read = read.await;
+                Ok(Ok(()))
+            }))
+            .await;
         session.is_open = read.is_err();
         read
     }
@@ -94,8 +98,8 @@ impl Session {
     /// Runs a block that commits by itself. The server sees it through even if this process dies. It may take long,
     /// so it gets a connection beside the pool's.
     pub async fn run_block(endpoint: &Arc<Endpoint>, timeout: Duration, block: &str, _: &Permit) -> Result<()> {
-        let session = Self::on(Connection::open(&endpoint.address).await?, None, endpoint, timeout);
-        session.settle(session.connection()?.client.batch_execute(block).map(|done| done.map(Ok))).await
+        let session = Self::on(Box::pin(Connection::open(&endpoint.address)).await?, None, endpoint, timeout);
+        session.run(block).await
     }
 
     async fn take(endpoint: &Arc<Endpoint>, timeout: Duration) -> Result<Self> {
@@ -122,7 +126,7 @@ impl Session {
     pub async fn each(&self, statement: &str, filter: &Filter, take: &mut TakeRow<'_>) -> Result<()> {
         let connection = self.connection()?;
         let parameters: Vec<_> = filter.parameters.iter().map(|(value, kind)| (value, kind.clone())).collect();
-        self.settle(async {
+        self.settle(pin!(async {
             let mut rows = pin!(connection.client.query_typed_raw(statement, parameters).await?);
             while let Some(row) = rows.try_next().await? {
                 if let Some(end) = self.unless_going_on(take(Row(row))) {
@@ -130,7 +134,7 @@ impl Session {
                 }
             }
             Ok(Ok(()))
-        })
+        }))
         .await
     }
 
@@ -176,13 +180,12 @@ impl Session {
     /// Gives the number of rows that it changed.
     pub async fn execute(&self, statement: &str, filter: &Filter) -> Result<u64> {
         let parameters: Vec<_> = filter.parameters.iter().map(|(value, kind)| (value as _, kind.clone())).collect();
-        self.settle(self.connection()?.client.execute_typed(statement, &parameters).map(|done| done.map(Ok))).await
+        self.settle(pin!(self.connection()?.client.execute_typed(statement, &parameters).map_ok(Ok))).await
     }
 
     pub async fn commit(mut self) -> Result<()> {
         self.is_open = false;
-        let committed = self.settle(self.connection()?.client.batch_execute("commit").map(|done| done.map(Ok))).await;
-        committed.map_err(|failure| match failure.code() {
+        self.run("commit").await.map_err(|failure| match failure.code() {
             Code::Unavailable | Code::Timeout => Failure::outcome_unknown(
                 "The change was sent, and the database's reply was lost. Read the target before you try again.",
             ),
@@ -190,7 +193,11 @@ impl Session {
         })
     }
 
-    async fn settle<T>(&self, work: impl Future<Output = Result<Result<T>, tokio_postgres::Error>>) -> Result<T> {
+    async fn run(&self, statements: &str) -> Result<()> {
+        self.settle(pin!(self.connection()?.client.batch_execute(statements).map_ok(Ok))).await
+    }
+
+    async fn settle<T>(&self, work: Work<'_, T>) -> Result<T> {
         self.unsettled.fetch_add(1, Ordering::Relaxed);
         let outcome = match timeout_at(self.deadline, work).await {
             Ok(Ok(outcome)) => outcome,

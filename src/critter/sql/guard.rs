@@ -21,8 +21,20 @@ const DEEPEST_NESTING: usize = 32;
 const LEAST_STACK_BYTES: usize = 4 << 20;
 const STACK_BYTES_PER_TOKEN: usize = 48 << 10;
 /// Types whose values are looked up in the catalog.
-const CATALOG_TYPES: &str = "aclitem regclass regcollation regconfig regdictionary regnamespace regoper regoperator \
-    regproc regprocedure regrole regtype";
+const CATALOG_TYPES: &[&str] = &[
+    "aclitem",
+    "regclass",
+    "regcollation",
+    "regconfig",
+    "regdictionary",
+    "regnamespace",
+    "regoper",
+    "regoperator",
+    "regproc",
+    "regprocedure",
+    "regrole",
+    "regtype",
+];
 
 /// Names that exist in the database, which a statement must not reach by a way that the parser does not see.
 #[derive(Debug, Default)]
@@ -218,8 +230,7 @@ fn check_lexemes(lexemes: &[Lexeme], tables: &[AllowedTable], catalog: &Catalog)
         }
         // Every table and view of `pg_catalog` starts with `pg_`. An array's type is its element's after `_`.
         let bare = name.trim_start_matches('_');
-        if (bare.starts_with("pg_") && !functions::is_allowed(name)) || CATALOG_TYPES.split(' ').any(|own| own == bare)
-        {
+        if (bare.starts_with("pg_") && !functions::is_allowed(name)) || CATALOG_TYPES.contains(&bare) {
             return Err(Refusal::CatalogName(name.to_owned()));
         }
     }

@@ -1,6 +1,5 @@
 //! Picks the store, has the statement judged, and runs it.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
@@ -43,7 +42,7 @@ impl Service {
         }
         let site = self.sql_site(place).await?;
         let database = &site.entry.database;
-        let catalog = database.catalog.get(read_catalog(&site)).await?;
+        let catalog = database.catalog.get(|| read_catalog(&site)).await?;
         let tables = readable_tables(&site)?;
         let allowed: Vec<_> =
             tables.iter().map(|table| AllowedTable { schema: &table.schema, name: &table.name }).collect();
@@ -75,16 +74,15 @@ impl Service {
     }
 
     async fn sql_site(&self, place: &Place) -> Result<Site> {
-        let sites = self.sites(place, Subject::Documents).await?;
-        let has_store =
-            |site: &Site| !site.stores(StoreKind::Events).is_empty() || documents::tables(site).next().is_some();
-        let choices: Vec<_> =
-            sites.open.iter().filter(|site| has_store(site)).map(|site| &site.entry.identifier).collect();
-        if choices.len() > 1 {
+        let mut sites = self.sites(place, Subject::Documents).await?;
+        sites
+            .open
+            .retain(|site| !site.stores(StoreKind::Events).is_empty() || documents::tables(site).next().is_some());
+        if sites.open.len() > 1 {
+            let choices = sites.open.iter().map(|site| &site.entry.identifier);
             return Err(ambiguous("database", "tenantId or databaseIdentifier", choices));
         }
-        let site = sites.all_or_failure()?.into_iter().find(has_store);
-        match site.ok_or_else(|| Failure::unsupported("There are no Marten tables there."))? {
+        match sites.all_or_failure()?.pop().ok_or_else(|| Failure::unsupported("There are no Marten tables there."))? {
             site if site.tenant_filter().is_none() => Ok(site),
             _ => Err(Failure::invalid_argument(
                 "tenantId picks a tenant's own database, and this one keeps rows by tenant. Leave it out, and filter on tenant_id.",
@@ -99,12 +97,10 @@ fn readable_tables(site: &Site) -> Result<Vec<&Table>> {
     if stores.len() > 1 {
         return Err(ambiguous("event store", "storeUri", stores.iter().map(Store::uri)));
     }
-    let documents: HashSet<_> = documents::tables(site).map(|(_, table)| (&table.schema, &table.name)).collect();
-    let is_own = |table: &&Table| {
-        stores.iter().any(|store| store.schema == table.schema) || documents.contains(&(&table.schema, &table.name))
-    };
-    let tables = site.layout.prefixed("mt_").map(|(_, table)| table);
-    Ok(tables.filter(is_own).filter(|table| !table.has("connection_string")).collect())
+    let is_in_store = |(_, table): &(&str, &Table)| stores.iter().any(|store| store.schema == table.schema);
+    let elsewhere = documents::tables(site).filter(|each| !is_in_store(each));
+    let tables = site.layout.prefixed("mt_").filter(is_in_store).chain(elsewhere).map(|(_, table)| table);
+    Ok(tables.filter(|table| !table.has("connection_string")).collect())
 }
 
 async fn read_catalog(site: &Site) -> Result<Catalog> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use uuid::Uuid;
 
 use super::worker::ProjectionWorker;
@@ -99,12 +100,14 @@ impl Cluster {
                  order by event_name, description, id desc) latest order by id desc limit 10000"
             )
         });
-        let (nodes, assignments, restrictions, records) = tokio::try_join!(
-            rows(&session, select(NODES, nodes, "order by node_number")),
-            rows(&session, select(ASSIGNMENTS, "id, node_id".into(), "")),
-            rows(&session, select(RESTRICTIONS, "id::text, uri".into(), "where type = 'Paused'")),
-            rows(&session, latest),
-        )?;
+        let statements = [
+            select(NODES, nodes, "order by node_number"),
+            select(ASSIGNMENTS, "id, node_id".into(), ""),
+            select(RESTRICTIONS, "id::text, uri".into(), "where type = 'Paused'"),
+            latest,
+        ];
+        let answers = try_join_all(statements.map(|statement| rows(&session, statement))).await?;
+        let [nodes, assignments, restrictions, records] = answers.try_into().unwrap_or_default();
         let (site, store) = (site.clone(), store.clone());
         let (workers, halts) = Default::default();
         let mut cluster =
