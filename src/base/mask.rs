@@ -1,9 +1,10 @@
 //! Masks credentials inside stored text, and keeps the text around them.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, Input, MatchKind};
 use regex::{Captures, Regex};
 
 /// What stands in place of a credential.
@@ -90,12 +91,24 @@ pub fn named<'a>(name: &str, value: &'a str) -> Cow<'a, str> {
     if is_secret_name(name) && !is_state() { MASK.into() } else { credentials(value) }
 }
 
-/// Most text has none of these, which spares a process the cost of building the pattern.
+/// Most text fails this, which spares a process the cost of building the pattern, and of running it.
 fn may_hold_one(text: &str) -> bool {
+    /// These start a credential, whereas a name must also be given a value.
+    const OPENINGS: [&str; 6] = ["-----begin", "?sig", "&sig", "bearer", "basic", "eyj"];
+    // Only a search that minds case, and takes the leftmost match, looks at many bytes at once.
     static HINTS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
-        let names = SECRET_ENDINGS.into_iter().filter_map(|name| name.rsplit(' ').next());
-        let hints = names.chain(["://", "?sig", "&sig", "bearer", "basic", "eyJ"]);
-        AhoCorasick::builder().ascii_case_insensitive(true).build(hints).ok()
+        let names: BTreeSet<_> = SECRET_ENDINGS.into_iter().filter_map(|name| name.rsplit(' ').next()).collect();
+        AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(OPENINGS.into_iter().chain(names)).ok()
     });
-    HINTS.as_ref().is_none_or(|hints| hints.is_match(text))
+    let Some(hints) = &*HINTS else { return true };
+    let (lowered, mut from) = (text.to_ascii_lowercase(), 0);
+    while let Some(hint) = hints.find(Input::new(&lowered).range(from..)) {
+        let after = text.get(hint.end()..).unwrap_or_default().trim_start_matches(['\\', '"', '\'', ' ', '\t']);
+        if hint.pattern().as_usize() < OPENINGS.len() || after.starts_with([':', '=']) {
+            return true;
+        }
+        // Hints can overlap.
+        from = hint.start() + 1;
+    }
+    text.contains('@') && text.contains("://")
 }

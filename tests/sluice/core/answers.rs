@@ -84,6 +84,15 @@ proptest! {
     #![proptest_config(seeded(5_000))]
 
     #[test]
+    fn the_quick_look_for_credentials_misses_none(
+        text in r#"(Token|secret|Credentials?|api[ _]?KEY|cookie|Bearer |&sig|eyJabcdefgh\.abcdefghi\.|a://u:p|@|-----BEGIN PRIVATE KEY-----|[:=]|=>|[ \t\\"';]|x1|é){1,6}"#,
+    ) {
+        // This line is a hint and no credential, so all that follows it gets the full search.
+        let searched = mask::credentials(&format!("basic\n{text}")).into_owned();
+        prop_assert_eq!(format!("basic\n{}", mask::credentials(&text)), searched);
+    }
+
+    #[test]
     fn taking_out_white_space_neither_mends_nor_breaks_json(
         text in r#"\[(1|-|\.5|e|tr|ue|"a b"|"\\""|"\\\\"|"\\ud83d ?\\ude00"|"|\\|é|,|,|\[\]| | |\n|\x0c){0,5}\]"#,
     ) {
