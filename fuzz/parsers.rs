@@ -4,6 +4,7 @@ use sluice::base::bound::Bound;
 use sluice::base::redact::Redaction;
 use sluice::base::{Json, mask, text};
 use sluice::chronicle::connection::Servers;
+use sluice::critter::sql::{AllowedTable, Catalog, judge};
 use sluice::critter::wolverine::envelope::Envelope;
 use sluice::fleet::ottl::{self, Context};
 use sluice::settings::Sources;
@@ -11,11 +12,12 @@ use sluice::settings::Sources;
 pub type Check = fn(&[u8]);
 
 /// Each has a folder under `seeds`.
-pub const ALL: [(&str, Check); 6] = [
+pub const ALL: [(&str, Check); 7] = [
     ("settings", settings),
     ("chronicle", chronicle),
     ("postgres", postgres),
     ("envelope", envelope),
+    ("sql", sql),
     ("ottl", ottl),
     ("text", stored_text),
 ];
@@ -47,6 +49,17 @@ fn envelope(input: &[u8]) {
     let whole = Envelope::decode_innermost(input, input.len());
     if let (Ok(whole), Ok(start)) = (whole, Envelope::decode_innermost(&input[..input.len() * 3 / 4], input.len())) {
         assert_eq!(whole.tenant(), start.tenant());
+    }
+}
+
+/// What goes to the server is one statement without comments, and judging that changes it no further.
+fn sql(input: &[u8]) {
+    let judged = |text: &str| judge(text, &[AllowedTable { schema: "store", name: "mt_events" }], &Catalog::default());
+    let Ok(sent) = judged(&String::from_utf8_lossy(input)) else { return };
+    let has_quotes = sent.text.replace("\"store\".\"mt_events\"", "").contains(['\'', '"']);
+    assert!(has_quotes || [";", "--", "/*"].iter().all(|forbidden| !sent.text.contains(forbidden)), "{}", sent.text);
+    if let Ok(again) = judged(&sent.text) {
+        assert_eq!(again.text.replace(' ', ""), sent.text.replace(' ', ""));
     }
 }
 

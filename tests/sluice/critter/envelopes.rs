@@ -25,9 +25,9 @@ fn headers() -> impl Strategy<Value = Vec<(String, String)>> {
 
 #[test]
 fn reads_a_known_envelope() {
-    let body = hex::decode("008028586368df480100000008617474656d7074730133020000007b7d").unwrap();
-    let envelope = Envelope::decode(&body, body.len()).unwrap();
-    assert_eq!((envelope.header("attempts"), envelope.payload, envelope.tenant()), (Some("3"), &b"{}"[..], None));
+    let body = b"\0\0\xd2\xa3\x2f\x44\xdf\x48\x01\0\0\0\x04deck\x05upper\x03\0\0\0[7]";
+    let envelope = Envelope::decode(body, body.len()).unwrap();
+    assert_eq!((envelope.header("deck"), envelope.payload, envelope.tenant()), (Some("upper"), &b"[7]"[..], None));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::fixture::{Fixture, id};
 use super::proxy::{Fault, Proxy};
 use super::served::{Served, StandIn, of_service};
-use crate::support::{Answer, eventually};
+use crate::support::{Answer, eventually, memory_mib};
 
 fn behind(proxy: &Proxy, fixture: &Fixture) -> Served {
     let connection_string = fixture.connection_string_at(proxy.port);
@@ -13,13 +13,16 @@ fn behind(proxy: &Proxy, fixture: &Fixture) -> Served {
 }
 
 fn assert_memory_is_bounded(served: &Served) {
-    if cfg!(target_os = "linux") {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", served.client.process.id())).unwrap();
-        let peak = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok());
-        assert!(peak.unwrap() < 100_000, "{peak:?} kB");
-    }
+    assert!(!cfg!(target_os = "linux") || memory_mib(served.client.process.id(), "VmHWM") < 100.0);
+}
+
+/// A transaction that keeps the locks of this statement until it is dropped.
+fn holding<'a>(fixture: &'a Fixture, statement: &str) -> StandIn<'a> {
+    let waits = "while not exists (select from fixture.stop) loop perform pg_sleep(0.02); end loop";
+    let holder = StandIn::start(fixture, 0.0, &format!("{statement}; {waits}"));
+    let asleep = "select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'";
+    eventually("the lock", || fixture.sql(asleep) == "1");
+    holder
 }
 
 #[test]
@@ -83,13 +86,7 @@ fn a_write_whose_reply_is_lost_is_unknown_and_one_that_meets_a_lock_changes_noth
     served.call("discard_dead_letters", json!({ "ids": [id(1)] })).ends("outcome_unknown");
     eventually("the commit", || fixture.sql(left) == "1");
 
-    let holds = "perform from bus.wolverine_dead_letters; while not exists (select from fixture.stop) loop perform pg_sleep(0.02); end loop";
-    let _reader = StandIn::start(&fixture, 0.0, holds);
-    eventually("the lock", || {
-        fixture
-            .sql("select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'")
-            == "1"
-    });
+    let _reader = holding(&fixture, "perform from bus.wolverine_dead_letters");
     Served::new(&fixture)
         .call("discard_dead_letters", json!({ "ids": [id(2)] }))
         .ends("unavailable")
@@ -101,13 +98,7 @@ fn a_write_whose_reply_is_lost_is_unknown_and_one_that_meets_a_lock_changes_noth
 fn a_locked_message_table_does_not_hide_a_skipped_event() {
     let fixture = Fixture::new();
     fixture.sql("select fixture.skipped('Manifest', 7)");
-    let holds = "lock bus.wolverine_dead_letters; while not exists (select from fixture.stop) loop perform pg_sleep(0.02); end loop";
-    let _holder = StandIn::start(&fixture, 0.0, holds);
-    eventually("the lock", || {
-        fixture
-            .sql("select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'")
-            == "1"
-    });
+    let _holder = holding(&fixture, "lock bus.wolverine_dead_letters");
     let health = Served::with(&fixture, json!({ "MaxSqlSeconds": 1 })).call("get_service_health", json!({}));
     health.says(r#""partial":true"#).says("Could not apply #7");
 }
