@@ -147,7 +147,8 @@ class Hub(Case):
         first.available_components.components["receivers"].sub_component_map["otlp"].SetInParent()
 
         with connect(f"{self.address.replace('http', 'ws')}/v1/opamp", additional_headers=self.headers) as socket:
-            socket.send(b"\0" + first.SerializeToString())
+            # In fragments, as a client may send any message.
+            socket.send([b"\0", first.SerializeToString()])
             self.assertEqual(opamp.ServerToAgent.FromString(socket.recv(30)[1:]).instance_uid, first.instance_uid)
             found = self.agent("scripted", status="degraded", error="pipeline:logs > exporter:otlp: queue is full")
             target = {"environment": "lab", "instanceIds": [found["id"]]}

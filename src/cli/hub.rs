@@ -155,7 +155,7 @@ fn manage(command: TokenCommand, tokens: &Tokens, as_json: bool) -> Result<(), E
                     Role::Read => "read".into(),
                     Role::Change => "change".into(),
                 };
-                say!("{STRONG}{name:24}{STRONG:#} {role:32} {FAINT}{created_at}{FAINT:#}")?;
+                say!("{STRONG}{name:24}{STRONG:#} {role:32} {FAINT}made {created_at}{FAINT:#}")?;
             }
         }
         TokenCommand::Revoke { name } => {

@@ -1,7 +1,7 @@
 //! Simulated backends, for the demo and the tests.
 
 pub mod chronicle;
-mod fleet;
+pub mod fleet;
 
 use tempfile::TempDir;
 

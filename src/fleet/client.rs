@@ -8,9 +8,13 @@ use super::{api, failures};
 use crate::base::Result;
 use crate::base::doctor::Check;
 use crate::gate::Permit;
-use crate::otel::Remote;
-use crate::settings::{Faults, Settings};
+use crate::otel::{Advice, Remote};
+use crate::settings::fleet::FleetSettings;
 
+const ADVICE: Advice = Advice {
+    address: "`sluice hub` starts one.",
+    token: "a token from `sluice hub token new NAME --read` or `--change`; a collector's will not do",
+};
 const MAX_REPLY_BYTES: usize = 16 * 1024 * 1024;
 
 pub struct Fleet {
@@ -30,9 +34,8 @@ macro_rules! reads {
 
 impl Fleet {
     /// Does no I/O on the network.
-    pub fn new(settings: &Settings) -> Result<Option<Self>, Faults> {
-        let fleet = settings.fleet.as_ref();
-        Ok(fleet.map(|fleet| Self { hub: Remote::new(fleet.hub.clone()), auto_approve: fleet.auto_approve }))
+    pub fn new(settings: &FleetSettings) -> Self {
+        Self { hub: Remote::new(settings.hub.clone()), auto_approve: settings.auto_approve }
     }
 
     reads! {
@@ -72,7 +75,7 @@ impl Fleet {
                 if can_change { "read and change" } else { "only read" }
             )
         });
-        let mut checks = self.hub.diagnose("Fleet", found, "`sluice hub` starts one.");
+        let mut checks = self.hub.diagnose("Fleet", found, ADVICE);
         checks.extend(version.filter(|version| version != env!("CARGO_PKG_VERSION")).map(|_| {
             Check::warning("Fleet: version", "the hub's version differs from this one", "Run the same version of both.")
         }));

@@ -14,7 +14,7 @@ mod generated {
 pub use client::Fleet;
 pub use failures::status_of;
 pub use generated::sluice::hub::v1 as api;
-pub use terms::{Signal, Status, Trouble};
+pub use terms::{Phase, RolloutState, Signal, Status, Trouble};
 
 /// What grants call the fleet, in place of an event store.
 pub const STORE: &str = "fleet";

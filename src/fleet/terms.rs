@@ -52,3 +52,32 @@ impl Signal {
         }
     }
 }
+
+/// Where one collector's step in a rollout stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Phase {
+    /// For the first collector to pass.
+    Waiting,
+    Due,
+    Sent,
+    Applying,
+    Watching,
+    Succeeded,
+    Failed,
+    Skipped,
+}
+
+impl Phase {
+    pub fn is_over(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed | Self::Skipped)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum RolloutState {
+    Running,
+    Succeeded,
+    Failed,
+}

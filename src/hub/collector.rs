@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::UnboundedSender;
 use uuid::Uuid;
 
+use super::config::Definitions;
 use super::report::{Components, ConfigStatus, Effective, Health, Report};
 use super::rollout::{Observation, Progress, Revision, Timing, Vitals};
 use crate::base::clock::Timestamp;
@@ -27,6 +28,9 @@ pub struct Profile {
     pub former_version: Option<(String, Timestamp)>,
     /// The hash of a configuration that it reported as failed, which is never offered again.
     pub rejected: Option<Uuid>,
+    /// What its own files defined when it got its first push. After that they cannot be told from the push.
+    #[serde(default)]
+    pub local: Option<Definitions>,
 }
 
 /// An open WebSocket. Its task sends whatever is due to the collector whose id it receives.
@@ -89,7 +93,14 @@ pub struct Moment {
 impl Profile {
     pub fn blank() -> Self {
         let last_seen = Timestamp::now();
-        Self { labels: BTreeMap::new(), last_seen, said_goodbye: false, former_version: None, rejected: None }
+        Self {
+            labels: BTreeMap::new(),
+            last_seen,
+            said_goodbye: false,
+            former_version: None,
+            rejected: None,
+            local: None,
+        }
     }
 }
 
@@ -195,6 +206,16 @@ impl Collector {
 
     pub fn error(&self) -> Option<&str> {
         self.health.as_ref()?.error.as_deref()
+    }
+
+    /// Whether it reports no remote configuration, so that its effective one is that of its own files.
+    pub fn runs_own_files(&self) -> bool {
+        self.config.as_ref().is_none_or(|status| status.state == ConfigState::Unset)
+    }
+
+    /// Of its effective configuration.
+    pub fn fingerprint(&self) -> Option<&str> {
+        self.effective.as_ref()?.fingerprint.as_deref()
     }
 
     pub fn has_said_what_it_runs(&self) -> bool {

@@ -22,7 +22,7 @@ pub const RETRY_AFTER: Duration = Duration::from_secs(30);
 pub const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 const BODIES_AT_ONCE: usize = 16;
 /// A body this short costs no more than its connection does, so heartbeats never wait behind large ones.
-const SHORT_BODY_BYTES: u64 = 16 * 1024;
+pub const SHORT_BODY_BYTES: u64 = 16 * 1024;
 const TURN_TIMEOUT: Duration = Duration::from_secs(2);
 const PROTOBUF: &str = "application/x-protobuf";
 
@@ -66,18 +66,24 @@ pub fn too_many_entries(most: usize) -> String {
 /// Bounds how many bodies are in memory at once.
 pub struct Turns(Semaphore);
 
+/// Held until the body is dropped.
+pub type Turn<'a> = SemaphorePermit<'a>;
+
 impl Turns {
     pub fn new() -> Self {
         Self(Semaphore::new(BODIES_AT_ONCE))
     }
 
-    /// Hold it until the body is dropped.
-    pub async fn wait(&self, body: SizeHint) -> Result<Option<SemaphorePermit<'_>>, Refusal> {
+    /// A short one needs none.
+    pub async fn for_body(&self, body: SizeHint) -> Result<Option<Turn<'_>>, Refusal> {
         if body.upper().is_some_and(|bytes| bytes <= SHORT_BODY_BYTES) {
             return Ok(None);
         }
-        let turn = tokio::time::timeout(TURN_TIMEOUT, self.0.acquire()).await;
-        turn.ok().and_then(Result::ok).map(Some).ok_or(Refusal::Busy)
+        self.within(TURN_TIMEOUT).await.map(Some).ok_or(Refusal::Busy)
+    }
+
+    pub async fn within(&self, patience: Duration) -> Option<Turn<'_>> {
+        tokio::time::timeout(patience, self.0.acquire()).await.ok()?.ok()
     }
 }
 

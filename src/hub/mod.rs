@@ -11,6 +11,7 @@ mod rollout;
 mod secrets;
 mod store;
 mod telemetry;
+mod texts;
 mod tokens;
 
 use std::fs::File;
@@ -37,8 +38,9 @@ const TIDY_EVERY: Duration = Duration::from_secs(2);
 pub struct Hub {
     registry: Mutex<Registry>,
     telemetry: Telemetry,
-    /// Apart, so that a flood of telemetry holds up no rollout.
-    report_turns: Turns,
+    /// Apart, so that a flood of one kind holds up no other.
+    poll_turns: Turns,
+    socket_turns: Turns,
     export_turns: Turns,
     pub tokens: Tokens,
     timing: Timing,
@@ -55,10 +57,17 @@ impl Hub {
         let claim = File::create(folder.join("hub.lock"))
             .map_err(|error| Failure::unavailable(format!("The hub's folder is not writable: {error}.")))?;
         claim.try_lock().map_err(|_| Failure::refused("Another hub is running on this folder."))?;
-        let registry = Mutex::new(Registry::load(Store::open(folder)?, timing)?);
-        let (telemetry, sockets) = (Telemetry::new(), AtomicU64::new(0));
-        let (report_turns, export_turns) = (Turns::new(), Turns::new());
-        Ok(Arc::new(Self { registry, telemetry, report_turns, export_turns, tokens, timing, sockets, _claim: claim }))
+        Ok(Arc::new(Self {
+            registry: Mutex::new(Registry::load(Store::open(folder)?, timing)?),
+            telemetry: Telemetry::new(),
+            poll_turns: Turns::new(),
+            socket_turns: Turns::new(),
+            export_turns: Turns::new(),
+            tokens,
+            timing,
+            sockets: AtomicU64::new(0),
+            _claim: claim,
+        }))
     }
 
     /// Runs until it is dropped.

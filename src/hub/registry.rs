@@ -1,22 +1,24 @@
 //! The fleet as the hub holds it: collectors, what each should run, and the rollouts under way.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use uuid::Uuid;
 
-use super::collector::{Collector, Link, Moment};
-use super::rollout::{Clocks, Phase, Revision, Rollout, State, Step, Timing};
+use super::collector::{Collector, Link, Moment, Profile};
+use super::rollout::{Clocks, Revision, Rollout, Step, Timing};
 use super::store::{Draft, Store};
-use crate::base::Result;
+use super::texts::Texts;
 use crate::base::clock::Timestamp;
-use crate::fleet::Status;
+use crate::base::{Failure, Result};
+use crate::fleet::{Phase, RolloutState, Status};
 
 /// How long a collector that has gone stays listed. What it should run is kept for ever.
 const LISTED_WHEN_GONE: Duration = Duration::from_secs(24 * 60 * 60);
-/// Of all effective configurations and lists of components.
-const MAX_SHARED_BYTES: usize = 256 * 1024 * 1024;
+const MAX_COLLECTORS: usize = 50_000;
+/// Lower, so that one environment's token cannot crowd out the others.
+const MAX_IN_ENVIRONMENT: usize = 20_000;
 
 pub struct Registry {
     pub store: Store,
@@ -24,35 +26,52 @@ pub struct Registry {
     /// The environment is part of the key, so that no token reaches another environment's secrets.
     good: HashMap<(Uuid, Arc<str>), Revision>,
     rollouts: BTreeMap<u64, Rollout>,
-    /// The running rollout that a collector has a step in.
-    busy: HashMap<Uuid, u64>,
-    /// Long texts that many collectors have in common.
-    shared: HashSet<Arc<str>>,
-    shared_bytes: usize,
+    /// The running rollout that a collector has a step in, and the position of that step.
+    busy: HashMap<Uuid, (u64, usize)>,
+    /// How many collectors each environment has.
+    populations: HashMap<Arc<str>, usize>,
+    pub texts: Texts,
     timing: Timing,
-    pub started: Timestamp,
+    started: Timestamp,
 }
 
 impl Registry {
     pub fn load(store: Store, timing: Timing) -> Result<Self> {
-        let known = store.collectors()?.into_iter();
-        let collectors =
-            known.map(|(id, environment, profile)| (id, Collector::new(id, environment, profile))).collect();
-        let (good, running) = (store.good_revisions()?, store.running_rollouts()?);
-        let (rollouts, busy, shared) = Default::default();
         let mut registry = Self {
-            store,
-            collectors,
-            good,
-            rollouts,
-            busy,
-            shared,
-            shared_bytes: 0,
+            collectors: BTreeMap::new(),
+            good: store.good_revisions()?,
+            rollouts: BTreeMap::new(),
+            busy: HashMap::new(),
+            populations: HashMap::new(),
+            texts: Texts::default(),
             timing,
             started: Timestamp::now(),
+            store,
         };
-        running.into_iter().for_each(|rollout| registry.adopt(rollout));
+        registry.store.collectors()?.into_iter().for_each(|collector| registry.enlist(collector));
+        registry.store.running_rollouts()?.into_iter().for_each(|rollout| registry.adopt(rollout));
         Ok(registry)
+    }
+
+    /// Makes sure that the collector is known, as a member of this environment.
+    pub fn admit(&mut self, id: Uuid, environment: &Arc<str>) -> Result<()> {
+        match self.collectors.get(&id) {
+            Some(known) if known.environment == *environment => Ok(()),
+            Some(_) => {
+                Err(Failure::invalid_argument("this instance_uid belongs to another environment; use a new one"))
+            }
+            None if self.collectors.len() >= MAX_COLLECTORS || self.population(environment) >= MAX_IN_ENVIRONMENT => {
+                Err(Failure::unavailable("the hub is full"))
+            }
+            None => {
+                self.enlist(Collector { unsaved: true, ..Collector::new(id, environment.clone(), Profile::blank()) });
+                Ok(())
+            }
+        }
+    }
+
+    pub fn population(&self, environment: &str) -> usize {
+        self.populations.get(environment).copied().unwrap_or(0)
     }
 
     pub fn moment(&self) -> Moment {
@@ -66,28 +85,15 @@ impl Registry {
 
     /// Its step in a running rollout, unless that is over.
     pub fn step(&self, id: Uuid) -> Option<(Revision, Phase)> {
-        let rollout = self.rollouts.get(self.busy.get(&id)?)?;
-        rollout.steps.iter().find(|step| step.collector == id).map(|step| (rollout.revision, step.phase))
+        let (number, position) = self.busy.get(&id)?;
+        let rollout = self.rollouts.get(number)?;
+        Some((rollout.revision, rollout.steps.get(*position)?.phase))
     }
 
     /// The revision on trial, or else the last good one.
     pub fn wanted(&self, collector: &Collector) -> Option<Revision> {
         let trial = self.step(collector.id).filter(|(_, phase)| *phase != Phase::Waiting);
         trial.map(|(revision, _)| revision).or_else(|| self.good(collector))
-    }
-
-    pub fn has_room_for_texts(&self) -> bool {
-        self.shared_bytes < MAX_SHARED_BYTES
-    }
-
-    pub fn share(&mut self, text: &mut Arc<str>) {
-        match self.shared.get(text) {
-            Some(known) => *text = known.clone(),
-            None => {
-                self.shared_bytes += text.len();
-                self.shared.insert(text.clone());
-            }
-        }
     }
 
     pub fn begin_rollout(&mut self, draft: &Draft, targets: &[Uuid]) -> Result<u64> {
@@ -122,7 +128,7 @@ impl Registry {
 
     /// Moves on the rollout that this collector has a step in.
     pub fn advance_for(&mut self, id: Uuid) -> Result<()> {
-        self.busy.get(&id).copied().map_or(Ok(()), |number| self.advance(number))
+        self.busy.get(&id).copied().map_or(Ok(()), |(number, _)| self.advance(number))
     }
 
     /// Records that a step's configuration is going out. It never goes out a second time.
@@ -156,8 +162,7 @@ impl Registry {
                 _ => {}
             }
         }
-        self.shared.retain(|text| Arc::strong_count(text) > 1);
-        self.shared_bytes = self.shared.iter().map(|text| text.len()).sum();
+        self.texts.drop_unused();
         self.save_collectors(&forgotten)
     }
 
@@ -166,7 +171,9 @@ impl Registry {
         if !unsaved.is_empty() || !forgotten.is_empty() {
             self.store.save_collectors(&unsaved, forgotten)?;
             self.collectors.values_mut().for_each(|collector| collector.unsaved = false);
-            forgotten.iter().for_each(|id| drop(self.collectors.remove(id)));
+            for gone in forgotten.iter().filter_map(|id| self.collectors.remove(id)) {
+                self.populations.entry(gone.environment).and_modify(|count| *count -= 1);
+            }
         }
         Ok(())
     }
@@ -194,7 +201,7 @@ impl Registry {
             }
             collector.wake();
         }
-        if rollout.state() == State::Running {
+        if rollout.state() == RolloutState::Running {
             self.rollouts.insert(rollout.revision.number, rollout);
         } else {
             self.rollouts.remove(&rollout.revision.number);
@@ -202,9 +209,14 @@ impl Registry {
         Ok(())
     }
 
+    fn enlist(&mut self, collector: Collector) {
+        *self.populations.entry(collector.environment.clone()).or_default() += 1;
+        self.collectors.insert(collector.id, collector);
+    }
+
     fn adopt(&mut self, rollout: Rollout) {
-        let open = rollout.steps.iter().filter(|step| !step.phase.is_over());
-        self.busy.extend(open.map(|step| (step.collector, rollout.revision.number)));
+        let open = rollout.steps.iter().enumerate().filter(|(_, step)| !step.phase.is_over());
+        self.busy.extend(open.map(|(position, step)| (step.collector, (rollout.revision.number, position))));
         self.rollouts.insert(rollout.revision.number, rollout);
     }
 }

@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 
 use uuid::Uuid;
 
+use crate::fleet::{Phase, RolloutState};
+
 /// How long the hub waits for things.
 #[derive(Clone, Copy, Debug)]
 pub struct Timing {
@@ -53,34 +55,6 @@ pub struct Clocks {
     healthy: Option<(Instant, u64)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
-#[strum(serialize_all = "lowercase")]
-pub enum Phase {
-    /// For the first collector to pass.
-    Waiting,
-    Due,
-    Sent,
-    Applying,
-    Watching,
-    Succeeded,
-    Failed,
-    Skipped,
-}
-
-impl Phase {
-    pub fn is_over(self) -> bool {
-        matches!(self, Self::Succeeded | Self::Failed | Self::Skipped)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
-#[strum(serialize_all = "lowercase")]
-pub enum State {
-    Running,
-    Succeeded,
-    Failed,
-}
-
 /// What a connected collector says now.
 #[derive(Clone, Copy, Debug)]
 pub struct Observation<'a> {
@@ -110,13 +84,13 @@ pub enum Vitals<'a> {
 }
 
 impl Rollout {
-    pub fn state(&self) -> State {
+    pub fn state(&self) -> RolloutState {
         if !self.steps.iter().all(|step| step.phase.is_over()) {
-            State::Running
+            RolloutState::Running
         } else if self.steps.iter().all(|step| step.phase == Phase::Succeeded) {
-            State::Succeeded
+            RolloutState::Succeeded
         } else {
-            State::Failed
+            RolloutState::Failed
         }
     }
 

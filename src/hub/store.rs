@@ -8,7 +8,7 @@ use rusqlite::types::Type;
 use rusqlite::{Connection, Error, OptionalExtension, Row, params};
 use uuid::Uuid;
 
-use super::collector::{Collector, Profile};
+use super::collector::Collector;
 use super::rollout::{Clocks, Revision, Rollout, Step};
 use crate::base::clock::Timestamp;
 use crate::base::{Json, Result, sqlite};
@@ -61,10 +61,10 @@ impl Store {
         connect(folder).map(Self)
     }
 
-    pub fn collectors(&self) -> Result<Vec<(Uuid, Arc<str>, Profile)>> {
+    pub fn collectors(&self) -> Result<Vec<Collector>> {
         self.rows("SELECT id, environment, profile FROM collectors", &[], |row| {
             let profile = serde_json::from_str(row.get_ref(2)?.as_str()?).map_err(|error| unreadable(2, error))?;
-            Ok((parsed(row, 0)?, row.get(1)?, profile))
+            Ok(Collector::new(parsed(row, 0)?, row.get(1)?, profile))
         })
     }
 
@@ -156,6 +156,16 @@ impl Store {
     pub fn body(&self, revision: u64) -> Result<String> {
         let mut query = self.0.prepare_cached("SELECT body FROM revisions WHERE number = ?")?;
         Ok(query.query_row([revision.cast_signed()], |row| row.get(0))?)
+    }
+
+    pub fn is_same_text(&self, one: u64, other: u64) -> Result<bool> {
+        let query = "SELECT a.body = b.body FROM revisions a, revisions b WHERE a.number = ? AND b.number = ?";
+        Ok(self.0.prepare_cached(query)?.query_row([one, other].map(u64::cast_signed), |row| row.get(0))?)
+    }
+
+    /// The revision that collectors know by this hash, if it is one of the hub's.
+    pub fn number_of(&self, hash: Uuid) -> Result<Option<u64>> {
+        Ok(self.rows("SELECT number FROM revisions WHERE hash = ?", &[&hash.to_string()], |row| number(row, 0))?.pop())
     }
 
     pub fn revision(&self, number: u64) -> Result<Option<api::Revision>> {

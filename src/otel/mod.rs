@@ -14,8 +14,8 @@ pub use generated::jaeger::api_v3 as jaeger;
 pub use generated::{opamp, otlp};
 use otlp::any_value::Kind;
 use otlp::{AnyValue, KeyValue};
-pub use remote::Remote;
-pub use secrets::{masked, names_headers, names_secret};
+pub use remote::{Advice, Remote};
+pub use secrets::{is_plain_header, masked, names_headers, names_secret, shown};
 
 /// The status code of a span that failed.
 pub const STATUS_ERROR: i32 = 2;

@@ -11,7 +11,13 @@ use tonic::{Code, Request, Status};
 use crate::base::doctor::Check;
 use crate::base::grpc::Address;
 use crate::base::{self, Failure, Result, tls};
-use crate::settings::fleet::Endpoint;
+use crate::settings::Endpoint;
+
+/// What `sluice doctor` adds about a setting that it finds at fault.
+pub struct Advice {
+    pub address: &'static str,
+    pub token: &'static str,
+}
 
 pub struct Remote {
     endpoint: Endpoint,
@@ -64,7 +70,7 @@ impl Remote {
     }
 
     /// What `sluice doctor` says of the connection, given how a call went. `setting` is its section.
-    pub fn diagnose(&self, setting: &str, outcome: Result<String>, start_it: &str) -> Vec<Check> {
+    pub fn diagnose(&self, setting: &str, outcome: Result<String>, advice: Advice) -> Vec<Check> {
         let (subject, address) = (|part| format!("{setting}: {part}"), self.address());
         let is_private = self.endpoint.uses_tls || tls::is_loopback(&self.endpoint.host);
         let is_about_tls = |failure: &Failure| failure.message().contains("certificate");
@@ -76,12 +82,12 @@ impl Remote {
             ],
             Err(failure) => {
                 let (part, fix) = match failure.code() {
-                    base::Code::BackendDenied => ("credentials", format!("Set {setting}:Token to a valid token.")),
+                    base::Code::BackendDenied => ("credentials", format!("Set {setting}:Token to {}.", advice.token)),
                     _ if is_about_tls(&failure) => (
                         "TLS",
                         format!("Set {setting}:CertificateAuthority to the PEM file of the server's authority."),
                     ),
-                    _ => ("connection", format!("Check {setting}:Address. {start_it}")),
+                    _ => ("connection", format!("Check {setting}:Address. {}", advice.address)),
                 };
                 vec![Check::failed(subject(part), format!("{address}: {failure}"), fix)]
             }

@@ -2,12 +2,16 @@
 
 use std::borrow::Cow;
 
-use crate::base::mask;
+use crate::base::{mask, text};
 
 const SECRET_ENDINGS: [&str; 9] =
     ["_key", "key_pem", "tokens", "secrets", "_pass", "dsn", "datasource", "connection_string", "community"];
-/// They end like one of those, but name an attribute.
-const PLAIN_NAMES: [&str; 2] = ["routing_key", "partition_key"];
+/// They end like one of those, but name an attribute or a field.
+const PLAIN_NAMES: [&str; 6] = ["routing_key", "partition_key", "source_key", "target_key", "regex_key", "message_key"];
+/// They speak of headers, but hold no header's value.
+const NOT_HEADERS: [&str; 3] = ["allowed_headers", "exposed_headers", "headers_setter"];
+const PLAIN_HEADERS: [&str; 7] =
+    ["accept", "content-encoding", "content-type", "host", "user-agent", "x-honeycomb-dataset", "x-scope-orgid"];
 
 pub fn names_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
@@ -16,9 +20,18 @@ pub fn names_secret(name: &str) -> bool {
     ends_so || name == "pass" || names_headers(&name) || mask::is_secret_name(&name)
 }
 
-/// Vendors name their key headers freely, so every header counts as a secret.
+/// Vendors name their key headers freely, so a header counts as a secret unless it is known to be plain.
 pub fn names_headers(name: &str) -> bool {
-    name.contains("headers") || name.contains(".header.")
+    (name.contains("headers") || name.contains(".header.")) && !NOT_HEADERS.iter().any(|plain| name.starts_with(plain))
+}
+
+pub fn is_plain_header(name: &str) -> bool {
+    PLAIN_HEADERS.iter().any(|plain| plain.eq_ignore_ascii_case(name))
+}
+
+/// Reported text, masked and of a bounded length.
+pub fn shown(text: &str, max_bytes: usize) -> String {
+    text::clip(&mask::credentials(text), max_bytes).into_owned()
 }
 
 /// An attribute's value, masked whole if its name says so.

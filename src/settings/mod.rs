@@ -2,6 +2,7 @@
 
 mod authorization;
 pub mod chronicle;
+mod endpoint;
 mod fault;
 pub mod file;
 pub mod fleet;
@@ -14,6 +15,7 @@ mod sources;
 pub mod traces;
 
 pub use authorization::{Approval, Approver, Authorization, Capability, Grant, Reach, ReadGrant, Token};
+pub use endpoint::Endpoint;
 pub use fault::{Fault, Faults, SECTION};
 pub use layers::Origin;
 pub use rules::{Limits, Profile, Rules};

@@ -1,7 +1,6 @@
 //! Where traces are stored.
 
-use super::Section;
-use super::fleet::Endpoint;
+use super::{Endpoint, Section};
 
 const JAEGER_PORT: u16 = 16685;
 

@@ -21,10 +21,11 @@ pub struct Backends {
 impl Backends {
     /// Reports the faults of all backends at once.
     pub fn new(settings: &Settings) -> Result<Self, Faults> {
-        match (Chronicle::new(settings), Services::new(settings), Fleet::new(settings), Traces::new(settings)) {
-            (Ok(chronicle), Ok(services), Ok(fleet), Ok(traces)) => Ok(Self { chronicle, services, fleet, traces }),
-            (chronicle, services, fleet, traces) => {
-                let faults = [chronicle.err(), services.err(), fleet.err(), traces.err()];
+        let (fleet, traces) = (settings.fleet.as_ref().map(Fleet::new), Traces::new(&settings.traces));
+        match (Chronicle::new(settings), Services::new(settings)) {
+            (Ok(chronicle), Ok(services)) => Ok(Self { chronicle, services, fleet, traces }),
+            (chronicle, services) => {
+                let faults = [chronicle.err(), services.err()];
                 Err(Faults(faults.into_iter().flatten().flat_map(|faults| faults.0).collect()))
             }
         }

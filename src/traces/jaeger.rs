@@ -3,19 +3,29 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use bytes::Bytes;
+use http::uri::PathAndQuery;
+use prost::Message;
+use tonic::client::Grpc;
 use tonic::transport::Channel;
 use tonic::{Status, Streaming};
 
 use super::Trace;
-use super::span::{Span, Summary};
+use super::span::{Received, Span, Summary};
 use crate::base::clock::Timestamp;
 use crate::base::doctor::Check;
-use crate::base::{Code, Failure, Result, grpc, names};
+use crate::base::{Code, Failure, Result, entries, grpc, names};
 use crate::otel::jaeger::query_service_client::QueryServiceClient;
-use crate::otel::{Remote, jaeger, otlp};
-use crate::settings::fleet::Endpoint;
+use crate::otel::{Advice, Remote, jaeger, otlp};
+use crate::settings::Endpoint;
 
+const ADVICE: Advice =
+    Advice { address: "It must be Jaeger's gRPC query port, usually 16685.", token: "one that Jaeger's proxy accepts" };
+const GET_TRACE: &str = "/jaeger.api_v3.QueryService/GetTrace";
+const FIND_TRACES: &str = "/jaeger.api_v3.QueryService/FindTraces";
 const MAX_MESSAGE_BYTES: usize = 16 * 1024 * 1024;
+/// About as many spans and attributes as a message of that size has in earnest.
+const MAX_ENTRIES: usize = 1 << 19;
 /// Of one answer. Reading stops at whichever comes first.
 const MAX_BYTES: usize = 32 * 1024 * 1024;
 const MAX_SPANS: usize = 100_000;
@@ -53,18 +63,15 @@ impl Jaeger {
 
     /// With `service`, only a trace in which that service has a span.
     pub async fn trace(&self, id: &str, service: Option<&str>, max_spans: usize) -> Result<Trace> {
-        let (mut client, request) = (self.client()?, self.remote.request(jaeger::TraceRequest { trace_id: id.into() }));
-        let (spans, is_whole) =
-            match self.remote.in_time(async { read(client.get_trace(request).await?.into_inner()).await }).await {
-                // Older versions give this no code of its own.
-                Err(status)
-                    if status.code() == tonic::Code::NotFound || status.message().contains("trace not found") =>
-                {
-                    (Vec::new(), true)
-                }
-                result => result.map_err(failure)?,
-            };
-        if !spans.iter().any(|span| service.is_none_or(|service| *span.service == *service)) {
+        let received = match self.spans(GET_TRACE, jaeger::TraceRequest { trace_id: id.into() }.encode_to_vec()).await?
+        {
+            // Older versions give this no code of its own.
+            Err(status) if status.code() == tonic::Code::NotFound || status.message().contains("trace not found") => {
+                Received::default()
+            }
+            result => result.map_err(failure)?,
+        };
+        if !received.spans.iter().any(|span| service.is_none_or(|service| *span.service == *service)) {
             if let Some(service) = service {
                 self.check_names(service, None).await?;
             }
@@ -73,7 +80,7 @@ impl Jaeger {
                 "Jaeger has no such trace{of_service}. It may have expired, or not have been sampled."
             )));
         }
-        Ok(Trace::of(&spans, is_whole, max_spans))
+        Ok(Trace::of(&received, max_spans))
     }
 
     pub async fn search(&self, search: Search<'_>) -> Result<Vec<Summary>> {
@@ -87,10 +94,9 @@ impl Jaeger {
             least_duration: search.least_duration.map(time_of),
             depth: search.depth.try_into().unwrap_or(i32::MAX),
         };
-        let (mut client, request) = (self.client()?, self.remote.request(jaeger::SearchRequest { query: Some(query) }));
-        let found = self.remote.in_time(async { read(client.find_traces(request).await?.into_inner()).await }).await;
-        let (mut spans, is_whole) = found.map_err(failure)?;
-        if !is_whole {
+        let request = jaeger::SearchRequest { query: Some(query) }.encode_to_vec();
+        let Received { mut spans, is_partial } = self.spans(FIND_TRACES, request).await?.map_err(failure)?;
+        if is_partial {
             return Err(Failure::refused(
                 "These traces are too large to read together. Lower limit, or narrow the search.",
             ));
@@ -107,7 +113,7 @@ impl Jaeger {
             .services()
             .await
             .map(|services| format!("speaks Jaeger's api_v3, and knows {} services", services.len()));
-        self.remote.diagnose(&self.setting, found, "It must be Jaeger's gRPC query port, usually 16685.")
+        self.remote.diagnose(&self.setting, found, ADVICE)
     }
 
     /// Jaeger answers a misspelt name with no traces.
@@ -126,27 +132,41 @@ impl Jaeger {
         Err(names::not_found("operation", operation, known.iter().map(|known| &known.name)))
     }
 
+    /// Takes the messages undecoded, so that their entries can be counted first. The inner error is Jaeger's.
+    async fn spans(&self, method: &'static str, request: Vec<u8>) -> Result<Result<Received, Status>> {
+        let mut client = Grpc::new(self.remote.channel()?).max_decoding_message_size(MAX_MESSAGE_BYTES);
+        let call = async {
+            client.ready().await.map_err(|error| Status::from_error(error.into()))?;
+            let (request, path) = (self.remote.request(request.into()), PathAndQuery::from_static(method));
+            read(client.server_streaming(request, path, grpc::Verbatim).await?.into_inner()).await
+        };
+        Ok(self.remote.in_time(call).await)
+    }
+
     fn client(&self) -> Result<QueryServiceClient<Channel>> {
         Ok(QueryServiceClient::new(self.remote.channel()?).max_decoding_message_size(MAX_MESSAGE_BYTES))
     }
 }
 
-/// The spans, and whether they are all that Jaeger had to send.
-async fn read(mut stream: Streaming<otlp::Batch>) -> Result<(Vec<Span>, bool), Status> {
+async fn read(mut stream: Streaming<Bytes>) -> Result<Received, Status> {
+    let garbled = || Status::internal("it sent something that is not a span");
     let (mut spans, mut bytes) = (Vec::new(), 0);
-    while let Some(batch) = stream.message().await? {
+    while let Some(message) = stream.message().await? {
         if bytes > MAX_BYTES {
-            return Ok((spans, false));
+            return Ok(Received { spans, is_partial: true });
         }
-        bytes += prost::Message::encoded_len(&batch);
-        for span in Span::all_in(batch) {
+        if !entries::has_at_most(&message, MAX_ENTRIES, entries::EVERY_LEVEL) {
+            return Err(Status::resource_exhausted(format!("over {MAX_ENTRIES} list entries in one message")));
+        }
+        bytes += message.len();
+        for span in Span::all_in(otlp::Batch::decode(message).map_err(|_| garbled())?) {
             if spans.len() == MAX_SPANS {
-                return Ok((spans, false));
+                return Ok(Received { spans, is_partial: true });
             }
-            spans.push(span.ok_or_else(|| Status::internal("it sent something that is not a span"))?);
+            spans.push(span.ok_or_else(garbled)?);
         }
     }
-    Ok((spans, true))
+    Ok(Received { spans, is_partial: false })
 }
 
 fn time_of(duration: Duration) -> jaeger::Time {

@@ -8,12 +8,12 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 pub use jaeger::{Jaeger, Search};
-pub use span::Summary;
+
 pub use tree::Trace;
 
 use crate::base::doctor::Check;
 use crate::base::{Failure, Result, names};
-use crate::settings::{Faults, Settings};
+use crate::settings::traces::TraceSettings;
 
 pub struct Traces {
     default: Option<Arc<Jaeger>>,
@@ -29,8 +29,7 @@ struct Binding {
 
 impl Traces {
     /// Does no I/O on the network.
-    pub fn new(settings: &Settings) -> Result<Option<Self>, Faults> {
-        let settings = &settings.traces;
+    pub fn new(settings: &TraceSettings) -> Option<Self> {
         let default = settings.default.clone().map(|endpoint| Arc::new(Jaeger::new("Traces".into(), endpoint)));
         let bindings = settings.services.iter().filter_map(|(service, binding)| {
             let own =
@@ -39,7 +38,7 @@ impl Traces {
             Some(Binding { service: service.clone(), traced_as, store: own.or_else(|| default.clone())? })
         });
         let bindings = bindings.collect();
-        Ok(settings.is_configured().then_some(Self { default, bindings }))
+        settings.is_configured().then_some(Self { default, bindings })
     }
 
     /// The store of a service, and the name that the service has there.

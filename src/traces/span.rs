@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::base::clock::Timestamp;
-use crate::base::{mask, text};
-use crate::otel::{self, otlp};
+use crate::base::text;
+use crate::otel::{self, otlp, shown};
 
 const MAX_NAME_BYTES: usize = 200;
 const MAX_ERROR_BYTES: usize = 400;
@@ -23,6 +23,13 @@ const ERROR_ATTRIBUTES: [&str; 7] = [
     "http.response.status_code",
     "http.status_code",
 ];
+
+#[derive(Default)]
+pub struct Received {
+    pub spans: Vec<Span>,
+    /// Whether reading stopped before Jaeger had sent all.
+    pub is_partial: bool,
+}
 
 pub struct Span {
     pub trace: u128,
@@ -106,10 +113,6 @@ fn has_error_tag(encoded: &[u8]) -> bool {
     let is_tag = |entry: otlp::KeyValue| entry.key == "error" && otel::text(&otel::json(entry.value)) != "false";
     encoded.windows(ENCODED_KEY.len()).any(|bytes| bytes == ENCODED_KEY)
         && otlp::Span::decode(encoded).is_ok_and(|span| span.attributes.into_iter().any(is_tag))
-}
-
-fn shown(text: &str, max_bytes: usize) -> String {
-    text::clip(&mask::credentials(text), max_bytes).into_owned()
 }
 
 /// To the microsecond.

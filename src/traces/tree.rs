@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::span::{Span, Summary, millis};
+use super::span::{Received, Span, Summary, millis};
 
 const MAX_ERRORS: usize = 10;
 const MAX_DEPTH: usize = 24;
@@ -80,7 +80,7 @@ struct Forest<'a> {
 }
 
 impl Trace {
-    pub(super) fn of(spans: &[Span], is_whole: bool, max_spans: usize) -> Self {
+    pub(super) fn of(Received { spans, is_partial }: &Received, max_spans: usize) -> Self {
         let mut forest = Forest::grow(spans);
         let path = forest.mark_slowest_path();
         let shown = forest.choose(max_spans);
@@ -90,7 +90,7 @@ impl Trace {
         let path = path.iter().skip(path.len().saturating_sub(MAX_DEPTH)).filter_map(|index| forest.nodes.get(*index));
         Self {
             summary: Summary::of(spans),
-            partial: !is_whole,
+            partial: *is_partial,
             errors: failed.into_iter().take(MAX_ERRORS).map(|node| forest.highlight(node)).collect(),
             slowest_path: path.map(|node| forest.highlight(node)).collect(),
             spans_left_out: spans.len() - shown,

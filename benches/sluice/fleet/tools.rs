@@ -11,12 +11,12 @@ use sluice::otel::otlp::{self, KeyValue};
 use tonic::transport::{Channel, Endpoint};
 
 use super::agent::{Agent, config, id};
-use super::jaeger::batch;
 use super::rig::{Rig, unattended};
 use super::runtime;
 use crate::compare::{Servers, compare, dry, tool_table};
 use crate::measure::peak_mib;
 use crate::support::{Client, eventually, merged};
+use sluice::demo::fleet::batch;
 
 const CONDITION: &str = r#"severity_text == "INFO" and IsMatch(body, "healthcheck")"#;
 

@@ -1,7 +1,9 @@
-//! A real hub, and six simulated collectors that poll it. One of them exports to the wrong port.
+//! A real hub with six simulated collectors, one of which exports to the wrong port, and a simulated trace store.
 
 mod collector;
+pub mod jaeger;
 mod telemetry;
+mod traces;
 
 use std::error::Error;
 use std::path::Path;
@@ -16,13 +18,15 @@ use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use prost::Message;
 use secrecy::{ExposeSecret, SecretString};
+pub use telemetry::batch;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
-use crate::base::{Failure, Result};
+use crate::base::{Failure, Result, listener};
 use crate::hub::{Hub, Role, Timing};
-use crate::settings::Settings;
-use crate::settings::fleet::{Endpoint, FleetSettings};
+use crate::settings::fleet::FleetSettings;
+use crate::settings::traces::TraceSettings;
+use crate::settings::{Endpoint, Settings};
 
 const HOST_ADDRESS: &str = "127.0.0.1";
 const POLL_EVERY: Duration = Duration::from_millis(500);
@@ -35,6 +39,7 @@ type Attempt<T> = Result<T, Box<dyn Error + Send + Sync>>;
 /// Runs until it is dropped.
 pub struct SimulatedFleet {
     hub: Endpoint,
+    traces: Endpoint,
     _tasks: JoinSet<()>,
 }
 
@@ -47,6 +52,7 @@ impl SimulatedFleet {
     pub fn redirect(&self, settings: &mut Settings) {
         // Nothing real is at stake, so the grant alone decides whether a change needs approval.
         settings.fleet = Some(FleetSettings { hub: self.hub.clone(), auto_approve: true });
+        settings.traces = TraceSettings { default: Some(self.traces.clone()), services: Vec::new() };
     }
 
     async fn launch(folder: &Path) -> Attempt<Self> {
@@ -73,16 +79,17 @@ impl SimulatedFleet {
                 }
             });
         }
-        let hub = Endpoint {
-            host: HOST_ADDRESS.into(),
-            port,
-            uses_tls: false,
-            token: Some(hub.tokens.issue("sluice", &Role::Change)?),
-            certificate_authority: None,
-            timeout: Endpoint::DEFAULT_TIMEOUT,
-        };
-        Ok(Self { hub, _tasks: tasks })
+        let hub = Endpoint { token: Some(hub.tokens.issue("sluice", &Role::Change)?), ..endpoint(port) };
+        let listener = TcpListener::bind((HOST_ADDRESS, 0)).await?;
+        let traces = endpoint(listener.local_addr()?.port());
+        tasks.spawn(listener::serve(listener, None, jaeger::routes(traces::checkouts())));
+        Ok(Self { hub, traces, _tasks: tasks })
     }
+}
+
+fn endpoint(port: u16) -> Endpoint {
+    let (host, timeout) = (HOST_ADDRESS.into(), Endpoint::DEFAULT_TIMEOUT);
+    Endpoint { host, port, uses_tls: false, token: None, certificate_authority: None, timeout }
 }
 
 /// One environment's connection to the hub.

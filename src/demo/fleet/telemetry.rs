@@ -32,7 +32,7 @@ pub fn exports() -> [(Signal, otlp::Batch); 2] {
                 attributes: Vec::new(),
             })
         });
-        of_service(service, records.map(|record| record.encode_to_vec()).collect())
+        batch(service, records)
     });
     let point = |number| {
         let attributes =
@@ -41,11 +41,13 @@ pub fn exports() -> [(Signal, otlp::Batch); 2] {
     };
     let points = otlp::Points { points: (0..METRIC_POINTS).map(point).collect() };
     let metric = otlp::Metric { name: "orders.placed".into(), data: Some(otlp::metric::Data::Sum(points)) };
-    let metrics = vec![of_service("storefront", vec![metric.encode_to_vec()])];
-    [(Signal::Logs, otlp::Batch { resources: logs.into() }), (Signal::Metrics, otlp::Batch { resources: metrics })]
+    let logs = otlp::Batch { resources: logs.into_iter().flat_map(|batch| batch.resources).collect() };
+    [(Signal::Logs, logs), (Signal::Metrics, batch("storefront", [metric]))]
 }
 
-fn of_service(service: &str, records: Vec<Vec<u8>>) -> otlp::ResourceRecords {
-    let resource = otlp::Attributes { entries: vec![KeyValue::text("service.name", service)] };
-    otlp::ResourceRecords { resource: Some(resource), scopes: vec![otlp::ScopeRecords { records }] }
+/// An export of one service's logs, metrics or spans.
+pub fn batch(service: &str, records: impl IntoIterator<Item = impl Message>) -> otlp::Batch {
+    let resource = Some(otlp::Attributes { entries: vec![KeyValue::text("service.name", service)] });
+    let scopes = vec![otlp::ScopeRecords { records: records.into_iter().map(|it| it.encode_to_vec()).collect() }];
+    otlp::Batch { resources: vec![otlp::ResourceRecords { resource, scopes }] }
 }

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::EXAMPLES;
 use super::selection::select;
-use super::summary::EXAMPLES;
 use crate::base::{Result, text};
 use crate::fleet::{MAX_TEMPLATES, api};
+use crate::hub::collector::Collector;
 use crate::hub::registry::Registry;
 use crate::hub::report::Effective;
 use crate::hub::rollout::Progress;
@@ -32,6 +33,17 @@ pub fn find(hub: &Hub, request: &api::DriftRequest) -> Result<api::Drift> {
         drift.items.push(template);
     }
     Ok(drift)
+}
+
+/// How many in its environment run the most common configuration there, if it runs a rarer one.
+pub fn outnumbered_by(registry: &Registry, collector: &Collector) -> Option<u32> {
+    let (own, moment) = (collector.fingerprint()?, registry.moment());
+    let peers = registry.collectors.values().filter(|peer| peer.environment == collector.environment);
+    let mut counts = BTreeMap::<_, u32>::new();
+    for fingerprint in peers.filter(|peer| peer.heard(moment).is_some()).filter_map(Collector::fingerprint) {
+        *counts.entry(fingerprint).or_default() += 1;
+    }
+    counts.values().max().filter(|most| Some(*most) > counts.get(own)).copied()
 }
 
 fn group(registry: &Registry, request: &api::DriftRequest) -> Result<(api::Drift, Vec<Compared>)> {

@@ -3,7 +3,7 @@
 use uuid::Uuid;
 
 use super::MAX_ITEMS;
-use super::selection::{by_id_or_name, select};
+use super::selection::{Directory, select};
 use crate::base::{Failure, Result};
 use crate::fleet::api;
 use crate::hub::registry::Registry;
@@ -11,7 +11,8 @@ use crate::hub::{Hub, config};
 
 pub fn revisions(registry: &Registry, request: &api::RevisionsRequest) -> Result<api::Revisions> {
     let collector_id = request.collector_id.as_deref();
-    let id = collector_id.map(|id| Uuid::try_parse(id).or_else(|_| by_id_or_name(registry, id).map(|found| found.id)));
+    let mut directory = Directory::new(registry, request.environment.as_deref());
+    let id = collector_id.map(|id| Uuid::try_parse(id).or_else(|_| directory.find(id).map(|found| found.id)));
     let collector_id = id.transpose()?.map(|id| id.to_string());
     let query = api::RevisionsRequest { collector_id, limit: MAX_ITEMS.min(request.limit), ..request.clone() };
     let items = registry.store.revisions(&query)?;
@@ -36,5 +37,10 @@ pub fn revision(hub: &Hub, number: u64) -> Result<api::RevisionDetail> {
         previous_revision: step.previous,
         failure: step.failure,
     });
-    Ok(api::RevisionDetail { revision: Some(revision), steps: steps.collect(), config: config::display(&body) })
+    Ok(api::RevisionDetail {
+        revision: Some(revision),
+        steps: steps.collect(),
+        config: config::display(&body),
+        watch_seconds: hub.timing.watch.as_secs(),
+    })
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use uuid::Uuid;
 
-use super::MAX_ITEMS;
-use super::changes::{cannot_configure, cannot_restart};
-use super::selection::{by_id_or_name, select};
+use super::selection::{Directory, select};
+use super::targets::{cannot_configure, cannot_restart};
+use super::{MAX_ITEMS, drift};
 use crate::base::clock::Timestamp;
 use crate::base::{Failure, Result, names};
 use crate::fleet::{Status, api};
@@ -46,7 +46,7 @@ fn listed(collector: &Collector, moment: Moment) -> api::Collector {
 }
 
 pub fn collector(registry: &Registry, request: &api::CollectorRequest) -> Result<api::CollectorDetail> {
-    let collector = by_id_or_name(registry, &request.id)?;
+    let collector = Directory::new(registry, None).find(&request.id)?;
     let wanted = registry.wanted(collector);
     let failed = collector.config.as_ref().filter(|status| status.state == ConfigState::Failed);
     let progress = wanted.map(|wanted| collector.progress(wanted));
@@ -69,6 +69,7 @@ pub fn collector(registry: &Registry, request: &api::CollectorRequest) -> Result
         config_error,
         cannot_configure: cannot_configure(registry, collector),
         cannot_restart: cannot_restart(registry, collector),
+        differs_from: drift::outnumbered_by(registry, collector),
         effective_config: files.map(|(name, text)| api::File { name: name.clone(), text: text.to_string() }).collect(),
     })
 }

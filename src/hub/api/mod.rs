@@ -1,12 +1,15 @@
 //! The hub's gRPC API, which the MCP server calls.
 
-mod changes;
+mod apply;
 mod drift;
 mod history;
 mod inventory;
+mod needs;
 mod preview;
+mod rollback;
 mod selection;
 mod summary;
+mod targets;
 
 use std::sync::Arc;
 
@@ -25,6 +28,9 @@ use crate::fleet::{Signal, ottl, status_of};
 const MAX_REQUEST_BYTES: usize = 4 * config::MAX_BYTES;
 /// A full page, and one more to show that the list goes on.
 const MAX_ITEMS: u32 = page::MAX_LIMIT as u32 + 1;
+
+/// How many collectors stand for a group.
+const EXAMPLES: usize = 3;
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -99,21 +105,14 @@ impl hub_server::Hub for Api {
     }
 
     async fn preview(&self, request: Request<Change>) -> Reply<ChangePreview> {
-        self.work(move |hub| {
-            let mut change = request.into_inner();
-            if let Some(selection) = &mut change.selection {
-                selection::infer_environment(&hub.registry.lock(), selection)?;
-            }
-            preview::preview(hub, &change)
-        })
-        .await
+        self.work(move |hub| preview::preview(hub, request.into_inner())).await
     }
 
     async fn apply(&self, request: Request<Change>) -> Reply<Applied> {
         if !can_change(&request) {
             return Err(Status::permission_denied("a token with the role change is needed"));
         }
-        self.work(move |hub| changes::apply(hub, request.get_ref())).await
+        self.work(move |hub| apply::apply(hub, request.get_ref())).await
     }
 
     async fn measure_volume(&self, request: Request<SampleRequest>) -> Reply<Volume> {

@@ -6,14 +6,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::changes::{Resolved, resolve};
+use super::needs;
+use super::selection::infer_environment;
+use super::targets::{Resolved, resolve};
 use crate::base::Result;
 use crate::fleet::api::{self, change::Action};
 use crate::hub::collector::Collector;
-use crate::hub::config::{self, Findings};
+use crate::hub::config::{self, Findings, Source};
 use crate::hub::report::Effective;
 use crate::hub::{Hub, secrets};
-use crate::otel::opamp::{Capability, ConfigState};
+use crate::otel::opamp::Capability;
 
 const MAX_DIFFS: usize = 20;
 const NAMES_IN_WARNING: usize = 5;
@@ -30,51 +32,47 @@ enum Base<'a> {
     Nothing,
 }
 
-pub fn preview(hub: &Hub, change: &api::Change) -> Result<api::ChangePreview> {
-    let mut resolved = resolve(&hub.registry.lock(), change)?;
+pub fn preview(hub: &Hub, mut change: api::Change) -> Result<api::ChangePreview> {
+    let registry = hub.registry.lock();
+    change.selection.iter_mut().try_for_each(|selection| infer_environment(&registry, selection))?;
+    let mut resolved = resolve(&registry, &change)?;
+    drop(registry);
+    describe(hub, &change, &mut resolved)
+}
+
+pub fn describe(hub: &Hub, change: &api::Change, resolved: &mut Resolved) -> Result<api::ChangePreview> {
     let mut preview =
         api::ChangePreview { basis: resolved.basis(), rollback_to: resolved.rollback_to, ..Default::default() };
-    let body = match &change.action {
-        Some(Action::Push(body)) => Some(body.clone()),
-        _ => resolved.rollback_to.map(|revision| hub.registry.lock().store.body(revision)).transpose()?,
-    };
-    match body.as_deref().map(config::parse) {
-        Some(Ok(config)) => {
-            let Findings { errors, warnings, not_checked, undefined } = config::check(&config);
-            preview = api::ChangePreview { errors, warnings, not_checked, ..preview };
-            block_undefined(&mut resolved, &undefined);
-            warn_of_risks(&resolved, &config, &mut preview.warnings);
-            add_diffs(hub, &resolved, &config::masked(config), &mut preview)?;
+    match (&change.action, resolved.rollback_to) {
+        (Some(Action::Push(body)), _) => examine(hub, resolved, body, Source::Push, &mut preview)?,
+        (_, Some(revision)) => {
+            let body = hub.registry.lock().store.body(revision)?;
+            examine(hub, resolved, &body, Source::Rollback, &mut preview)?;
         }
-        Some(Err(error)) => preview.errors.push(error),
-        None => {}
+        _ => {}
     }
     if resolved.gone > 0 {
         preview
             .warnings
             .push(format!("{} more have those labels but are not connected, and are left out.", resolved.gone));
     }
-    preview.targets = resolved.targets.into_iter().map(|(_, target)| target).collect();
+    preview.targets = resolved.targets.iter().map(|(_, target)| target.clone()).collect();
     Ok(preview)
 }
 
-/// A component that is in neither the push nor what the collector runs now is a certain failure.
-fn block_undefined(resolved: &mut Resolved, undefined: &[(&str, String)]) {
-    let mut verdicts = BTreeMap::new();
-    for (collector, target) in resolved.targets.iter_mut().filter(|_| !undefined.is_empty()) {
-        let Some(effective) = &collector.effective else { continue };
-        let verdict = verdicts.entry(effective.fingerprint.clone()).or_insert_with(|| {
-            let running = effective.tree()?;
-            let defines =
-                |section: &str, name: &str| running.get(section).is_some_and(|defined| defined.get(name).is_some());
-            let (section, name) =
-                undefined.iter().find(|(section, name)| !defines(section, name) && !defines("connectors", name))?;
-            Some(secrets::line(&format!(
-                "a pipeline uses {section}.{name}, which neither the push nor its own files define"
-            )))
-        });
-        target.cannot_change = target.cannot_change.take().or_else(|| verdict.clone());
-    }
+fn examine(
+    hub: &Hub,
+    resolved: &mut Resolved,
+    body: &str,
+    source: Source,
+    preview: &mut api::ChangePreview,
+) -> Result<()> {
+    let Ok(config) = config::parse(body).map_err(|error| preview.errors.push(error)) else { return Ok(()) };
+    Findings { errors: preview.errors, warnings: preview.warnings, not_checked: preview.not_checked } =
+        config::check(body, &config, source);
+    preview.warnings.extend(needs::check(hub, resolved, &config, source)?);
+    warn_of_risks(resolved, &config, &mut preview.warnings);
+    add_diffs(hub, resolved, &config::masked(config), preview)
 }
 
 fn warn_of_risks(resolved: &Resolved, config: &Value, warnings: &mut Vec<String>) {
@@ -92,7 +90,7 @@ fn warn_of_risks(resolved: &Resolved, config: &Value, warnings: &mut Vec<String>
         !collector.can(Capability::ReportsHealth)
     });
     let builds = resolved.targets.iter().filter_map(|(collector, _)| collector.components.as_ref()?.names.as_deref());
-    let used = config::components_used(config);
+    let used = config::kinds(config);
     for build in builds.collect::<BTreeSet<_>>().into_iter().take(NAMES_IN_WARNING) {
         let listed: BTreeSet<_> = build.lines().collect();
         let lacking: Vec<_> = used.iter().map(String::as_str).filter(|used| !listed.contains(used)).collect();
@@ -105,9 +103,8 @@ fn warn_of_risks(resolved: &Resolved, config: &Value, warnings: &mut Vec<String>
 fn add_diffs(hub: &Hub, resolved: &Resolved, config: &Value, preview: &mut api::ChangePreview) -> Result<()> {
     let mut groups = BTreeMap::<Base, Vec<&Collector>>::new();
     for (collector, target) in &resolved.targets {
-        let is_local = collector.config.as_ref().is_none_or(|status| status.state == ConfigState::Unset);
-        let fingerprint = collector.effective.as_ref().and_then(|effective| effective.fingerprint.as_deref());
-        let effective = fingerprint.map(|fingerprint| Base::Effective { fingerprint, is_local });
+        let is_local = collector.runs_own_files();
+        let effective = collector.fingerprint().map(|fingerprint| Base::Effective { fingerprint, is_local });
         groups
             .entry(target.revision.map(Base::Revision).or(effective).unwrap_or(Base::Nothing))
             .or_default()

@@ -1,9 +1,10 @@
 //! Finds the collectors that a request names. A name that nothing has is an error, not an empty list.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use uuid::Uuid;
 
+use super::EXAMPLES;
 use crate::base::{Failure, Result, names};
 use crate::fleet::api::Selection;
 use crate::hub::collector::Collector;
@@ -13,18 +14,12 @@ use crate::hub::registry::Registry;
 pub fn select<'a>(registry: &'a Registry, selection: &Selection) -> Result<Vec<&'a Collector>> {
     let Selection { environment, ids, labels } = selection;
     let all = || registry.collectors.values();
-    let mut selected: Vec<_> = if ids.is_empty() { all().collect() } else { by_ids(registry, ids)? };
-    if let Some(environment) = environment {
-        if !all().any(|collector| *collector.environment == **environment) {
-            let known: BTreeSet<_> = all().map(|collector| &*collector.environment).collect();
-            return Err(names::not_found("environment", environment, known));
-        }
-        let is_member = |collector: &&Collector| *collector.environment == **environment;
-        if let Some(stranger) = selected.iter().find(|collector| !ids.is_empty() && !is_member(collector)) {
-            return Err(Failure::not_found(format!("The environment {environment} has no collector {}.", stranger.id)));
-        }
-        selected.retain(is_member);
+    if let Some(unknown) = environment.as_ref().filter(|environment| registry.population(environment) == 0) {
+        let known: BTreeSet<_> = all().map(|collector| &*collector.environment).collect();
+        return Err(names::not_found("environment", unknown, known));
     }
+    let mut directory = Directory::new(registry, environment.as_deref());
+    let mut selected = if ids.is_empty() { directory.members().collect() } else { directory.find_all(ids)? };
     for (name, value) in labels {
         if !all().any(|collector| collector.label(name).is_some()) {
             let known: BTreeSet<_> = all().flat_map(|collector| collector.profile.labels.keys()).collect();
@@ -35,10 +30,11 @@ pub fn select<'a>(registry: &'a Registry, selection: &Selection) -> Result<Vec<&
     Ok(selected)
 }
 
-/// Gives a selection by ids alone the environment of those collectors.
+/// Gives a selection by ids or names alone the environment of those collectors.
 pub fn infer_environment(registry: &Registry, selection: &mut Selection) -> Result<()> {
     if selection.environment.is_none() {
-        let environments: BTreeSet<_> = by_ids(registry, &selection.ids)?.iter().map(|it| &*it.environment).collect();
+        let environments: BTreeSet<_> =
+            Directory::new(registry, None).find_all(&selection.ids)?.iter().map(|it| &*it.environment).collect();
         if environments.len() > 1 {
             let names = Vec::from_iter(environments).join(", ");
             return Err(Failure::invalid_argument(format!(
@@ -50,36 +46,67 @@ pub fn infer_environment(registry: &Registry, selection: &mut Selection) -> Resu
     Ok(())
 }
 
-pub fn by_id_or_name<'a>(registry: &'a Registry, wanted: &str) -> Result<&'a Collector> {
-    if let Some(collector) = by_id(registry, wanted) {
-        return Ok(collector);
+/// Finds collectors by instance id or by name, in one environment or in all.
+pub struct Directory<'a, 'e> {
+    registry: &'a Registry,
+    environment: Option<&'e str>,
+    /// Made for the first name, so that many names cost one pass over the fleet.
+    by_name: Option<HashMap<&'a str, Vec<&'a Collector>>>,
+}
+
+impl<'a, 'e> Directory<'a, 'e> {
+    pub fn new(registry: &'a Registry, environment: Option<&'e str>) -> Self {
+        Self { registry, environment, by_name: None }
     }
-    let all = || registry.collectors.values();
-    match all().filter(|collector| collector.name() == wanted).collect::<Vec<_>>().as_slice() {
-        [only] => Ok(only),
-        [] if Uuid::try_parse(wanted).is_ok() => Err(unknown_id(registry, wanted)),
-        [] => Err(names::not_found("collector", wanted, all().map(Collector::name).collect::<BTreeSet<_>>())),
-        _ => Err(Failure::invalid_argument("Several collectors have that name. Give an id from fleet_list_agents.")),
+
+    /// Collectors choose their own names, so one that looks like an id, or that two of them have, finds neither.
+    pub fn find(&mut self, wanted: &str) -> Result<&'a Collector> {
+        if let Ok(id) = Uuid::try_parse(wanted) {
+            let found = self.registry.collectors.get(&id).filter(|collector| self.has(collector));
+            return found.ok_or_else(|| self.unknown_id(id));
+        }
+        let members = self.members();
+        let by_name = self.by_name.get_or_insert_with(|| {
+            let mut by_name = HashMap::<_, Vec<_>>::new();
+            members.for_each(|collector| by_name.entry(collector.name()).or_default().push(collector));
+            by_name
+        });
+        match by_name.get(wanted).map(Vec::as_slice) {
+            Some([only]) => Ok(only),
+            Some(several) => {
+                let ids: Vec<_> = several.iter().take(EXAMPLES).map(|collector| collector.id.to_string()).collect();
+                Err(Failure::invalid_argument(format!(
+                    "{} collectors are named '{wanted}', among them {}. Give an id from fleet_list_agents.",
+                    several.len(),
+                    ids.join(", ")
+                )))
+            }
+            None => Err(names::not_found("collector", wanted, by_name.keys().collect::<BTreeSet<_>>())),
+        }
     }
-}
 
-fn by_ids<'a>(registry: &'a Registry, ids: &[String]) -> Result<Vec<&'a Collector>> {
-    let found = ids.iter().map(|id| by_id(registry, id).ok_or_else(|| unknown_id(registry, id)));
-    let mut found = found.collect::<Result<Vec<_>>>()?;
-    found.sort_by_key(|collector| collector.id);
-    found.dedup_by_key(|collector| collector.id);
-    Ok(found)
-}
+    fn find_all(&mut self, wanted: &[String]) -> Result<Vec<&'a Collector>> {
+        let mut found = wanted.iter().map(|wanted| self.find(wanted)).collect::<Result<Vec<_>>>()?;
+        found.sort_by_key(|collector| collector.id);
+        found.dedup_by_key(|collector| collector.id);
+        Ok(found)
+    }
 
-fn by_id<'a>(registry: &'a Registry, id: &str) -> Option<&'a Collector> {
-    registry.collectors.get(&Uuid::try_parse(id).ok()?)
-}
+    fn members(&self) -> impl Iterator<Item = &'a Collector> + use<'a, 'e> {
+        let scope = Self::new(self.registry, self.environment);
+        self.registry.collectors.values().filter(move |collector| scope.has(collector))
+    }
 
-/// Suggests the collectors of that name, or else ids that begin alike: ranking thousands would hold up the hub.
-fn unknown_id(registry: &Registry, wanted: &str) -> Failure {
-    let start: String = wanted.chars().take(2).collect();
-    let known = registry.collectors.values().map(|collector| (collector.name() == wanted, collector.id.to_string()));
-    let alike = known.filter(|(is_named, id)| *is_named || id.starts_with(&start)).map(|(_, id)| id);
-    let nearest = names::nearest(wanted, alike.take(100));
-    Failure::not_found("No collector has that instance id. fleet_list_agents gives the ids.").with("nearest", nearest)
+    fn has(&self, collector: &Collector) -> bool {
+        self.environment.is_none_or(|environment| *collector.environment == *environment)
+    }
+
+    /// Suggests ids that begin alike: ranking thousands would hold up the hub.
+    fn unknown_id(&self, id: Uuid) -> Failure {
+        let alike = self.members().filter(|collector| collector.id.as_bytes().first() == id.as_bytes().first());
+        let nearest = names::nearest(&id.to_string(), alike.take(100).map(|collector| collector.id.to_string()));
+        let within = self.environment.map(|environment| format!(" in {environment}")).unwrap_or_default();
+        Failure::not_found(format!("No collector{within} has the instance id {id}. fleet_list_agents gives the ids."))
+            .with("nearest", nearest)
+    }
 }

@@ -4,16 +4,16 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::EXAMPLES;
 use super::selection::select;
 use crate::base::Result;
 use crate::base::clock::Timestamp;
-use crate::fleet::{Status, Trouble, api};
+use crate::fleet::{RolloutState, Status, Trouble, api};
 use crate::hub::collector::Collector;
 use crate::hub::registry::Registry;
-use crate::hub::rollout::{State, Step};
+use crate::hub::rollout::Step;
 use crate::otel::opamp::ConfigState;
 
-pub const EXAMPLES: usize = 3;
 const MAX_PROBLEMS: usize = 20;
 const MAX_ROLLOUTS: usize = 10;
 const RECENT: Duration = Duration::from_secs(24 * 60 * 60);
@@ -124,8 +124,8 @@ fn open_rollouts(registry: &Registry, environment: Option<String>) -> Result<Vec
         };
         let is_open = match revision.state.parse() {
             _ if open.len() == MAX_ROLLOUTS => break,
-            Ok(State::Succeeded) => false,
-            Ok(State::Failed) => registry.store.steps(revision.revision)?.iter().any(is_unmended),
+            Ok(RolloutState::Succeeded) => false,
+            Ok(RolloutState::Failed) => registry.store.steps(revision.revision)?.iter().any(is_unmended),
             _ => true,
         };
         open.extend(is_open.then_some(revision));

@@ -1,13 +1,10 @@
 //! What can be said about a configuration before any collector sees it.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
 
-use super::expressions;
+use super::{SECTIONS, STAGES, credentials, entries, expressions, items, kind};
 use crate::hub::secrets;
 
-const SECTIONS: [&str; 6] = ["receivers", "processors", "exporters", "connectors", "extensions", "service"];
 const SIGNALS: [&str; 4] = ["logs", "metrics", "traces", "profiles"];
 /// Of each kind.
 const MAX_FINDINGS: usize = 20;
@@ -18,11 +15,16 @@ pub struct Findings {
     pub errors: Vec<String>,
     pub warnings: Vec<String>,
     pub not_checked: Vec<String>,
-    /// Components that pipelines use but the text does not define, as section and name.
-    pub undefined: Vec<(&'static str, String)>,
 }
 
-pub fn check(config: &Value) -> Findings {
+/// Whether a configuration has come from the caller, or from the hub's own history.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    Push,
+    Rollback,
+}
+
+pub fn check(text: &str, config: &Value, source: Source) -> Findings {
     let mut findings = Findings::default();
     if is_empty(config) {
         findings.errors.push("it is empty, and an empty configuration stops the collector".into());
@@ -41,7 +43,9 @@ pub fn check(config: &Value) -> Findings {
         }
     }
     findings.check_link(config);
-    findings.check_secrets(config);
+    if source == Source::Push {
+        findings.errors.extend(credentials::refusals(text, config));
+    }
     findings.check_pipelines(config);
     expressions::check(config, &mut findings);
     for list in [&mut findings.errors, &mut findings.warnings, &mut findings.not_checked] {
@@ -50,27 +54,6 @@ pub fn check(config: &Value) -> Findings {
         list.extend((left_out > 0).then(|| format!("and {left_out} more")));
     }
     findings
-}
-
-/// The kinds of component that it defines, such as `receivers/otlp`.
-pub fn components_used(config: &Value) -> BTreeSet<String> {
-    let sections = SECTIONS.into_iter().filter(|section| *section != "service");
-    sections
-        .flat_map(|section| entries(config.get(section)).map(move |(name, _)| format!("{section}/{}", kind(name))))
-        .collect()
-}
-
-pub(super) fn entries(map: Option<&Value>) -> impl Iterator<Item = (&String, &Value)> {
-    map.and_then(Value::as_object).into_iter().flatten()
-}
-
-pub(super) fn items(list: Option<&Value>) -> impl Iterator<Item = &Value> {
-    list.and_then(Value::as_array).into_iter().flatten()
-}
-
-/// `otlp` of `otlp/backup`. The collector also reads `a::b` as the key `b` under `a`.
-pub(super) fn kind(name: &str) -> &str {
-    name.split(['/', ':']).next().unwrap_or(name).trim()
 }
 
 fn is_empty(config: &Value) -> bool {
@@ -90,34 +73,16 @@ impl Findings {
         }
     }
 
-    fn check_secrets(&mut self, config: &Value) {
-        let masked = secrets::masked_paths(config);
-        if let [first, others @ ..] = masked.as_slice() {
-            self.errors.push(format!(
-                "it holds a masked secret at {first}, which would replace the real one; leave that key out if the \
-                 collector's local files set it, and otherwise write ${{env:NAME}} of a variable that the collector has"
-            ));
-            self.errors.extend(others.iter().map(|path| format!("another is at {path}")));
-        } else if secrets::mask_tree(&mut config.clone()) {
-            let warning = "It holds secrets as text, which a proposal stores and shows its approver. The diff masks them, \
-                so it does not show whether they change.";
-            self.warnings.push(warning.into());
-        }
-    }
-
     fn check_pipelines(&mut self, config: &Value) {
         let pipelines = config.pointer("/service/pipelines");
-        match pipelines {
-            None => self.warnings.push("It has no pipelines, so the collector's local files must have them.".into()),
-            Some(Value::Object(pipelines)) if !pipelines.is_empty() => {}
-            Some(_) => self.errors.push("service.pipelines must be a map with at least one pipeline".into()),
+        if pipelines.is_some_and(|pipelines| entries(Some(pipelines)).next().is_none()) {
+            self.errors.push("service.pipelines must be a map with at least one pipeline".into());
         }
-        let mut undefined = BTreeSet::new();
         for (name, pipeline) in entries(pipelines) {
             if !SIGNALS.contains(&kind(name)) {
                 self.errors.push(format!("the pipeline {name} must be named for one of {}", SIGNALS.join(", ")));
             }
-            for section in ["receivers", "processors", "exporters"] {
+            for section in STAGES {
                 let is_end = section != "processors";
                 match pipeline.get(section) {
                     Some(Value::Array(list)) if list.is_empty() && is_end => {
@@ -127,19 +92,12 @@ impl Findings {
                         self.errors.push(format!("the {section} of the pipeline {name} must be a list"));
                     }
                     Some(Value::String(_)) => self.not_checked.push(format!("{section} of {name}: it is not a list")),
-                    None if is_end => self.warnings.push(format!("The pipeline {name} names no {section}.")),
+                    None if is_end => self
+                        .warnings
+                        .push(format!("The pipeline {name} names no {section}, so the collector's local files must.")),
                     _ => {}
                 }
-                let defines = |section, name| config.get(section).and_then(|defined| defined.get(name)).is_some();
-                let used = items(pipeline.get(section)).filter_map(Value::as_str).filter(|name| !name.contains("${"));
-                let missing = used.filter(|name| !(defines(section, *name) || is_end && defines("connectors", *name)));
-                undefined.extend(missing.map(|name| (section, name.to_owned())));
             }
         }
-        self.warnings.extend(undefined.iter().map(|(section, name)| {
-            format!("A pipeline uses {section}.{name}, which this text lacks. Unless the collector's local files define it, it will \
- not start: what an earlier push defined is gone.")
-        }));
-        self.undefined = undefined.into_iter().collect();
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::check::{Findings, entries, items, kind};
+use super::{Findings, entries, items, kind};
 use crate::fleet::Signal;
 use crate::fleet::ottl::{self, Context, Fault};
 

@@ -1,11 +1,14 @@
 //! Collector configurations: reading, masking, checking and comparing them.
 
 mod check;
+mod components;
+mod credentials;
 mod expressions;
 
 use std::time::Duration;
 
-pub use check::{Findings, check, components_used};
+pub use check::{Findings, Source, check};
+pub use components::{Definitions, PIPELINES, definitions, kinds, references};
 use serde_json::Value;
 use similar::TextDiff;
 
@@ -13,6 +16,9 @@ use super::secrets;
 
 /// The largest configuration that the hub pushes or keeps, in bytes.
 pub const MAX_BYTES: usize = 256 * 1024;
+const SECTIONS: [&str; 6] = ["receivers", "processors", "exporters", "connectors", "extensions", "service"];
+/// Of a pipeline.
+const STAGES: [&str; 3] = ["receivers", "processors", "exporters"];
 const MAX_NODES: usize = 50_000;
 const DIFF_DEADLINE: Duration = Duration::from_secs(1);
 
@@ -80,4 +86,17 @@ pub fn merge(base: &mut Value, addition: Value) {
 
 pub fn diff(old: &str, new: &str) -> String {
     TextDiff::configure().timeout(DIFF_DEADLINE).diff_lines(old, new).unified_diff().context_radius(2).to_string()
+}
+
+fn entries(map: Option<&Value>) -> impl Iterator<Item = (&String, &Value)> {
+    map.and_then(Value::as_object).into_iter().flatten()
+}
+
+fn items(list: Option<&Value>) -> impl Iterator<Item = &Value> {
+    list.and_then(Value::as_array).into_iter().flatten()
+}
+
+/// `otlp` of `otlp/backup`. The collector also reads `a::b` as the key `b` under `a`.
+fn kind(name: &str) -> &str {
+    name.split(['/', ':']).next().unwrap_or(name).trim()
 }

@@ -6,18 +6,23 @@ use std::time::Instant;
 
 use uuid::Uuid;
 
-use crate::base::{Failure, Result};
-use crate::hub::collector::{Collector, Link, Profile, Socket};
+use crate::base::Result;
+use crate::fleet::Phase;
+use crate::hub::collector::{Collector, Link, Socket};
 use crate::hub::registry::Registry;
-use crate::hub::report::{Effective, Report};
-use crate::hub::rollout::{Phase, Progress, Revision};
+use crate::hub::report::Report;
+use crate::hub::rollout::{Progress, Revision};
 use crate::otel::opamp::{self, Capability, ConfigState, ServerFlag, ServerToAgent};
 
-const MAX_COLLECTORS: usize = 50_000;
-/// Lower, so that one environment's token cannot crowd out the others.
-const MAX_IN_ENVIRONMENT: usize = 20_000;
 /// Takes status reports, offers configurations, and takes effective configurations and package statuses.
 const SERVER_CAPABILITIES: u64 = 0x1 | 0x2 | 0x4 | 0x10;
+
+/// Over HTTP, a collector that repeats its request has not had the reply.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LastReply {
+    Delivered,
+    Lost,
+}
 
 /// `socket` is `None` for a message that came over plain HTTP.
 pub fn receive(
@@ -32,23 +37,11 @@ pub fn receive(
         let identification = opamp::Identification { new_instance_uid: Uuid::new_v4().into() };
         return Ok(ServerToAgent { identification: Some(identification), ..addressed(id) });
     }
-    match known {
-        Some(known) if known.environment != *environment => {
-            return Err(Failure::invalid_argument("this instance_uid belongs to another environment; use a new one"));
-        }
-        None if is_full(registry, environment) => return Err(Failure::unavailable("the hub is full")),
-        _ => {}
-    }
-    if !registry.has_room_for_texts() {
-        report.effective = report.effective.map(|_| Effective::not_kept("the hub holds too many configurations"));
-        report.components.iter_mut().for_each(|components| components.names = None);
-    }
-    let files = report.effective.iter_mut().flat_map(|effective| &mut effective.files).map(|(_, text)| text);
-    files.chain(report.components.iter_mut().flat_map(|list| &mut list.names)).for_each(|text| registry.share(text));
-
-    let fresh = || Collector { unsaved: true, ..Collector::new(id, environment.clone(), Profile::blank()) };
-    let collector = registry.collectors.entry(id).or_insert_with(fresh);
+    registry.admit(id, environment)?;
+    registry.texts.share(&mut report);
+    let Some(collector) = registry.collectors.get_mut(&id) else { return Ok(addressed(id)) };
     let is_retry = socket.is_none() && collector.session.sequence == Some(report.sequence);
+    let last_reply = if is_retry { LastReply::Lost } else { LastReply::Delivered };
     let flags = listen(collector, report, socket, now);
     if collector.profile.said_goodbye {
         collector.disconnect();
@@ -57,13 +50,7 @@ pub fn receive(
     if flags != 0 {
         return Ok(ServerToAgent { flags, ..addressed(id) });
     }
-    Ok(due(registry, id, is_retry)?.unwrap_or_else(|| addressed(id)))
-}
-
-fn is_full(registry: &Registry, environment: &str) -> bool {
-    let members = || registry.collectors.values().filter(|collector| *collector.environment == *environment).count();
-    let all = registry.collectors.len();
-    all >= MAX_COLLECTORS || all >= MAX_IN_ENVIRONMENT && members() >= MAX_IN_ENVIRONMENT
+    Ok(due(registry, id, last_reply)?.unwrap_or_else(|| addressed(id)))
 }
 
 /// A socket that still speaks for an id after a newer one took it over belongs to a second collector.
@@ -104,8 +91,8 @@ fn listen(collector: &mut Collector, report: Report, socket: Option<&Socket>, no
     flag(ServerFlag::WantsFullState, collector.session.asked) | flag(ServerFlag::WantsComponents, lacks_components)
 }
 
-/// The restart or configuration that is due to a collector. `is_retry` if it never got the last reply.
-pub fn due(registry: &mut Registry, id: Uuid, is_retry: bool) -> Result<Option<ServerToAgent>> {
+/// The restart or configuration that is due to a collector.
+pub fn due(registry: &mut Registry, id: Uuid, last_reply: LastReply) -> Result<Option<ServerToAgent>> {
     let moment = registry.moment();
     let Some(collector) = registry.collectors.get_mut(&id).filter(|known| known.heard(moment).is_some()) else {
         return Ok(None);
@@ -115,7 +102,8 @@ pub fn due(registry: &mut Registry, id: Uuid, is_retry: bool) -> Result<Option<S
         let restart = ServerToAgent { instance_uid: id.into(), command: Some(opamp::Restart {}), ..Default::default() };
         return Ok(Some(restart));
     }
-    let Some(revision) = registry.collectors.get(&id).and_then(|collector| offer(registry, collector, is_retry)) else {
+    let Some(revision) = registry.collectors.get(&id).and_then(|collector| offer(registry, collector, last_reply))
+    else {
         return Ok(None);
     };
     let file =
@@ -135,10 +123,11 @@ pub fn due(registry: &mut Registry, id: Uuid, is_retry: bool) -> Result<Option<S
 }
 
 /// With nothing wanted there is no offer at all, since an empty configuration stops a collector.
-fn offer(registry: &Registry, collector: &Collector, is_retry: bool) -> Option<Revision> {
+fn offer(registry: &Registry, collector: &Collector, last_reply: LastReply) -> Option<Revision> {
     let wanted = registry.wanted(collector).filter(|_| collector.can(Capability::AcceptsConfig))?;
     let offered = collector.session.offered.filter(|(hash, _)| *hash == wanted.hash);
-    let was_lost = is_retry && offered.is_some_and(|(_, sequence)| sequence == collector.session.sequence);
+    let was_lost =
+        last_reply == LastReply::Lost && offered.is_some_and(|(_, sequence)| sequence == collector.session.sequence);
     let is_due = match registry.step(collector.id) {
         Some((_, Phase::Due)) => true,
         Some((_, Phase::Waiting)) | None => was_lost || offered.is_none() && collector.has_said_what_it_runs(),

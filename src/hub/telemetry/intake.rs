@@ -39,7 +39,7 @@ pub fn routes() -> Router<Arc<Hub>> {
 
 async fn over_http(hub: Arc<Hub>, signal: Signal, request: Request) -> Result<Response, Refusal> {
     let environment = door::environment(&hub, token::bearer(request.headers()))?;
-    let _turn = hub.export_turns.wait(request.body().size_hint()).await?;
+    let _turn = hub.export_turns.for_body(request.body().size_hint()).await?;
     take(&hub, &environment, signal, door::body(request).await?)?;
     Ok(door::protobuf(Vec::new()))
 }
@@ -47,7 +47,7 @@ async fn over_http(hub: Arc<Hub>, signal: Signal, request: Request) -> Result<Re
 async fn over_grpc(hub: Arc<Hub>, signal: Signal, request: Request) -> Response {
     let reply = async {
         let environment = door::environment(&hub, token::bearer(request.headers()))?;
-        let _turn = hub.export_turns.wait(request.body().size_hint()).await?;
+        let _turn = hub.export_turns.for_body(request.body().size_hint()).await?;
         let export = tower::service_fn(|export: tonic::Request<Bytes>| {
             let taken = take(&hub, &environment, signal, export.into_inner());
             std::future::ready(taken.map(|()| tonic::Response::new(Bytes::new())).map_err(status))

@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
+use uuid::Uuid;
 
 use super::TOOLSETS;
 use crate::base::{Failure, Result, Scope};
 use crate::fleet::api::{self, change::Action};
-use crate::fleet::{Fleet, STORE};
+use crate::fleet::{Fleet, Phase, RolloutState, STORE};
 use crate::gate::{ApprovalRule, Permit};
 use crate::policy::Claim;
 use crate::tools::{Call, Change, Plan, Report, Toolset, observe};
@@ -20,17 +21,25 @@ use crate::tools::{Call, Change, Plan, Report, Toolset, observe};
 struct Targets {
     /// The environment of the collectors.
     environment: String,
-    /// The collectors, by instance id.
+    /// The collectors, each by its instance id or by a name that only it has there.
     instance_ids: Option<Vec<String>>,
     /// Or the connected collectors with all these labels, such as {"service.name": "otelcol-contrib"}.
     selector: Option<HashMap<String, String>>,
 }
 
 impl Targets {
+    fn scope(&self) -> Scope {
+        Scope::new(STORE, &self.environment)
+    }
+
     fn claim(&self) -> Result<Claim> {
         match (&self.instance_ids, &self.selector) {
-            (Some(ids), None) => Ok(Claim::many(Scope::new(STORE, &self.environment), ids.clone())),
-            (None, Some(labels)) if !labels.is_empty() => Ok(Claim::Unresolved(Scope::new(STORE, &self.environment))),
+            (Some(ids), None) if ids.iter().all(|id| Uuid::try_parse(id).is_ok()) => {
+                Ok(Claim::many(self.scope(), ids.clone()))
+            }
+            // Grants name ids, so a name is judged as a selector is: by the collector that it turns out to mean.
+            (Some(_), None) => Ok(Claim::Unresolved(self.scope())),
+            (None, Some(labels)) if !labels.is_empty() => Ok(Claim::Unresolved(self.scope())),
             _ => Err(Failure::invalid_argument("Give either instanceIds or a selector with at least one label.")),
         }
     }
@@ -57,7 +66,7 @@ impl Targets {
         let preview = call.fleet()?.preview(change.clone()).await?;
         preview.refusal()?;
         let targets = preview.targets.iter();
-        let claim = Claim::many(Scope::new(STORE, &self.environment), targets.clone().map(|target| target.id.clone()));
+        let claim = Claim::many(self.scope(), targets.clone().map(|target| target.id.clone()));
         let before: Vec<_> =
             targets.map(|it| json!({ "id": it.id, "name": it.name, "revision": it.revision })).collect();
         let unchecked = preview.not_checked.iter().map(|place| format!("OTTL not checked at {place}."));
@@ -82,9 +91,13 @@ fn in_stages(what: &str, preview: &api::ChangePreview) -> String {
         0 | 1 => String::new(),
         count => format!(", and to {} more once that one has applied it and stayed healthy", count - 1),
     };
-    format!(
-        "Sends {what} to {first}{rest}. A collector on which it fails gets its last good revision back, if it has one."
-    )
+    let can_restore = preview.targets.iter().any(|target| target.revision.is_some());
+    let restore = if can_restore {
+        " A collector on which it fails gets its last good revision back, if it has one."
+    } else {
+        ""
+    };
+    format!("Sends {what} to {first}{rest}.{restore}")
 }
 
 async fn roll_out(fleet: &Fleet, permit: &Permit, change: api::Change) -> Result<Report> {
@@ -93,28 +106,37 @@ async fn roll_out(fleet: &Fleet, permit: &Permit, change: api::Change) -> Result
     };
     // Once the first collector is being watched, nothing more will be known for a while.
     let has_news = |found: &api::RevisionDetail| {
-        found.steps.first().is_some_and(|step| ["watching", "succeeded", "failed"].contains(&step.state.as_str()))
+        found
+            .steps
+            .first()
+            .is_some_and(|step| matches!(step.state.parse(), Ok(Phase::Watching | Phase::Succeeded | Phase::Failed)))
     };
     let seen =
         observe(|| fleet.get_revision(api::RevisionRequest { revision: number }), has_news).await.unwrap_or_default();
-    let revision = seen.revision.unwrap_or_else(|| api::Revision { state: "running".into(), ..Default::default() });
+    let revision = seen
+        .revision
+        .unwrap_or_else(|| api::Revision { state: RolloutState::Running.to_string(), ..Default::default() });
     let after = json!({ "revision": number, "state": revision.state, "steps": seen.steps });
     Ok(match revision.failure {
         Some(failure) => Report::changed(&after).warning([format!("The rollout failed. {failure}")]),
-        None if revision.state == "succeeded" => Report::changed(&after),
+        None if revision.state.parse() == Ok(RolloutState::Succeeded) => Report::changed(&after),
         None => Report::accepted(
-            format!("The rollout has begun. Follow it with config_history_get, revision {number}."),
+            format!(
+                "The rollout has begun. Follow it with config_history_get, revision {number}, in about {} s.",
+                seen.watch_seconds.max(1)
+            ),
             &after,
         ),
     })
 }
 
 /// Replaces the remote configuration of collectors. One gets it first; the others follow only if that one applies it and
-/// stays healthy, and a failure restores the last good revision. Try fleet_preview_config first. Usually needs approval.
+/// stays healthy, and a failure restores the last good revision. Try fleet_preview_config first.
+/// Needs approval unless the operator has waived it; a dry run tells.
 #[derive(Deserialize, JsonSchema)]
 pub struct PushConfig {
-    /// YAML that replaces the last push and is merged over the collector's local files, so leave out what those set,
-    /// such as secrets and the opamp extension.
+    /// YAML that replaces the last push and is merged over the collector's local files, so repeat what is still
+    /// wanted of the last push, and leave out what the files set. A secret or a header's value must be ${env:NAME}.
     config: String,
     #[serde(flatten)]
     targets: Targets,
@@ -144,7 +166,8 @@ impl Change for PushConfig {
 }
 
 /// Gives collectors an earlier revision that succeeded on them, secrets included, in the same stages as a push. A failed
-/// push needs no rollback: the hub restores by itself. Usually needs approval.
+/// push needs no rollback: the hub restores by itself.
+/// Needs approval unless the operator has waived it; a dry run tells.
 #[derive(Deserialize, JsonSchema)]
 pub struct RollbackConfig {
     #[serde(flatten)]
@@ -177,7 +200,8 @@ impl Change for RollbackConfig {
     }
 }
 
-/// Restarts collectors, all at once; each takes no telemetry until it is back. Usually needs approval.
+/// Restarts collectors, all at once; each takes no telemetry until it is back.
+/// Needs approval unless the operator has waived it; a dry run tells.
 #[derive(Deserialize, JsonSchema)]
 pub struct RestartAgent {
     #[serde(flatten)]

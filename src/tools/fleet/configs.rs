@@ -9,14 +9,14 @@ use super::{Among, TOOLSETS, scope_of};
 use crate::base::clock::Timestamp;
 use crate::base::page::{Page, Paging};
 use crate::base::{Json, Result, Scope};
-use crate::fleet::MAX_TEMPLATES;
 use crate::fleet::api::{self, change::Action};
 use crate::fleet::ottl::{self, Context, Fault};
+use crate::fleet::{MAX_TEMPLATES, RolloutState};
 use crate::tools::{Call, Read, Toolset};
 
-/// Groups connected collectors by the configuration that they really run, and shows how each group differs from its
-/// environment's most common one. Also counts those that are not on the revision pushed to them.
-/// A page holds up to 30 groups.
+/// Finds the collectors whose configuration differs from their peers', and how: groups connected collectors by what they
+/// really run, and diffs each group against its environment's most common one. Also counts those that are not on the
+/// revision pushed to them. A page holds up to 30 groups.
 #[derive(Deserialize, JsonSchema)]
 pub struct TemplatesDrift {
     #[serde(flatten)]
@@ -68,7 +68,7 @@ impl Read for TemplatesDrift {
 pub struct HistoryList {
     /// Only this environment.
     environment: Option<String>,
-    /// Only those meant for this collector.
+    /// Only those meant for this collector, by instance id or name.
     instance_id: Option<String>,
     /// Only those made from this time on.
     since: Option<Timestamp>,
@@ -111,6 +111,8 @@ pub struct HistoryGet {
 pub struct Rollout {
     #[serde(flatten)]
     revision: Option<api::Revision>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<String>,
     steps: Vec<api::Step>,
     config: String,
 }
@@ -126,7 +128,9 @@ impl Read for HistoryGet {
 
     async fn run(self, call: &Call<'_>) -> Result<Rollout> {
         let found = call.fleet()?.get_revision(api::RevisionRequest { revision: self.revision }).await?;
-        Ok(Rollout { revision: found.revision, steps: found.steps, config: found.config })
+        let is_running = found.revision.as_ref().is_some_and(|it| it.state.parse() == Ok(RolloutState::Running));
+        let next = is_running.then(|| format!("A step is 'watching' once its collector has applied the revision, and passes after {0} s of health. Ask again in {0} s.", found.watch_seconds));
+        Ok(Rollout { next, revision: found.revision, steps: found.steps, config: found.config })
     }
 }
 
@@ -137,9 +141,9 @@ impl Read for HistoryGet {
 pub struct PreviewConfig {
     /// YAML that would replace the last push, and be merged over the collector's local files.
     config: String,
-    /// The environment of the collectors; needed with a selector.
+    /// The environment of the collectors; needed with a selector, and always by fleet_push_config.
     environment: Option<String>,
-    /// The collectors, by instance id.
+    /// The collectors, each by its instance id or by a name that only it has.
     instance_ids: Option<Vec<String>>,
     /// Or the collectors with all these labels.
     selector: Option<HashMap<String, String>>,

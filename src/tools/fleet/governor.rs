@@ -19,7 +19,7 @@ const DEFAULT_LIMIT: usize = 20;
 struct Window {
     /// Only this environment.
     environment: Option<String>,
-    /// Only telemetry with this service.name.
+    /// Only telemetry with this service.name, which answers call `service`.
     service_name: Option<String>,
     /// How far back, rounded out to a whole hour; 24 by default.
     #[schemars(range(min = 1, max = 24))]
@@ -138,7 +138,7 @@ impl Read for TopPatterns {
 }
 
 /// The share of sampled records that a filter with this OTTL condition would drop, and how many of them are warnings or
-/// errors. Changes nothing.
+/// errors. Changes nothing. On the `maskedOrShortened` samples a collector, which sees the whole text, may decide otherwise.
 #[derive(Deserialize, JsonSchema)]
 pub struct OptimizePreview {
     /// Such as: severity_text == "INFO" and IsMatch(body, "healthcheck")

@@ -92,6 +92,8 @@ pub struct Agent {
     cannot_configure: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cannot_restart: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    drift: Option<String>,
     /// Null if it has reported none.
     effective_config: Option<Vec<api::File>>,
 }
@@ -116,7 +118,8 @@ impl Read for GetAgent {
             config_error: found.config_error,
             cannot_configure: found.cannot_configure,
             cannot_restart: found.cannot_restart,
-            effective_config: Some(found.effective_config).filter(|files| !files.is_empty()),
+            drift: found.differs_from.map(|count| format!("Its configuration differs from the one that {count} others in its environment run. templates_drift shows how.")),
+effective_config: Some(found.effective_config).filter(|files| !files.is_empty()),
         })
     }
 }

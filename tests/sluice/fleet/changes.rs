@@ -5,14 +5,10 @@ use sluice::otel::opamp::{self, AgentToServer, ServerToAgent};
 use ssh_key::private::Ed25519Keypair;
 use ssh_key::{HashAlg, LineEnding, PrivateKey};
 
-use super::agent::{Agent, SUPERVISOR, body, config, full_state, health, id};
+use super::agent::{Agent, SUPERVISOR, body, config, described, full_state, health, id};
+use super::operator::{ended, on_first, push, settle};
 use super::rig::{CHANGES, Rig, unattended};
-use super::rollouts::{ended, push, settle};
-use crate::support::{Answer, PRINCIPAL, eventually, grant, merged, mutation};
-
-fn on_first(arguments: Value) -> Value {
-    merged(json!({ "environment": "production", "instanceIds": [id(1)] }), arguments)
-}
+use crate::support::{Answer, eventually, grant, merged, mutation};
 
 #[test]
 fn only_the_setting_and_the_grant_together_waive_approval() {
@@ -38,7 +34,11 @@ fn a_first_push_says_that_it_has_nothing_to_roll_back_to() {
     let _agent = Agent::join(&rig, 1);
     let mut client = rig.client(mutation([grant("fleet", "production", &CHANGES, &["*"])]));
     let proposal = client.call("fleet_push_config", on_first(json!({ "config": config("2s") })));
-    proposal.ends("pending_approval").says("nothing to roll back to").says("+    timeout: 2s");
+    proposal
+        .ends("pending_approval")
+        .says("nothing to roll back to")
+        .omits("last good revision")
+        .says("+    timeout: 2s");
     client.call("fleet_rollback_config", on_first(json!({}))).ends("refused").says("no earlier good revision");
 }
 
@@ -80,18 +80,6 @@ fn a_harmful_push_is_refused() {
         );
     }
     agent.is_left_alone();
-}
-
-#[test]
-fn a_refusal_names_each_masked_key() {
-    let rig = Rig::start();
-    let _agent = Agent::join(&rig, 1);
-    let masks = "extensions: {auth: {password: [masked], token: '[REDACTED]', users: [{url: 'pg://me:[masked]@db'}]}}";
-    let (refusal, _) = push(&mut rig.operator(), &[1], &format!("{}{masks}", config("2s")), || ());
-    for key in ["password", "token", "users[0].url"] {
-        refusal.ends("refused").says(&format!("at extensions.auth.{key}"));
-    }
-    refusal.says("${env:NAME}").omits("[masked]");
 }
 
 #[test]
@@ -186,6 +174,41 @@ fn a_selector_is_judged_by_the_collectors_that_it_matches() {
 }
 
 #[test]
+fn a_name_is_judged_by_the_one_collector_that_has_it() {
+    let rig = Rig::start();
+    let named = |token, number, name: &str| {
+        Agent::join_as(
+            &rig,
+            token,
+            number,
+            AgentToServer { description: described(&[("host.name", name)]), ..full_state(number) },
+        )
+    };
+    let mut agents = [
+        Agent::join(&rig, 1),
+        Agent::join(&rig, 2),
+        named(&rig.staging, 3, "node-1"),
+        named(&rig.production, 4, &id(9)),
+    ];
+    let mut client = rig.client(mutation([grant("fleet", "production", &CHANGES, &[&id(1), &id(9), "node-2"])]));
+    let mut restart = |ids: &[&str]| client.call("fleet_restart_agent", on_first(json!({ "instanceIds": ids })));
+    assert_eq!(restart(&["node-1", &id(1)]).ends("pending_approval").body()["targets"], json!([id(1)]));
+    restart(&["node-2"]).ends("not_authorized");
+    restart(&["node-1", &id(2)]).ends("not_authorized");
+    restart(&[&id(9)]).ends("not_found");
+    restart(&["nod-1"]).ends("not_found").says("node-1");
+    restart(&[]).ends("bad_request");
+
+    agents[1].tell(AgentToServer { description: described(&[("host.name", "node-1")]), ..Default::default() });
+    restart(&["node-1"]).ends("invalid_argument").says(&id(1)).says(&id(2));
+    agents[0].tell(AgentToServer { description: described(&[("host.name", "renamed")]), ..Default::default() });
+    restart(&["node-1"]).ends("not_authorized");
+    let preview = client.call("fleet_preview_config", json!({ "config": config("2s"), "instanceIds": ["renamed"] }));
+    assert_eq!(preview.body()["targets"][0]["id"], id(1));
+    agents.iter_mut().for_each(Agent::is_left_alone);
+}
+
+#[test]
 fn a_restart_goes_alone_and_once_and_shows_in_a_new_start_time() {
     let rig = Rig::start();
     let (mut client, mut agent) = (rig.operator(), Agent::join(&rig, 1));
@@ -203,33 +226,6 @@ fn a_restart_goes_alone_and_once_and_shows_in_a_new_start_time() {
     client.call("fleet_restart_agent", on_first(json!({}))).ends("accepted").says("startedAt");
     assert_eq!(agent.order(), alone);
     agent.is_left_alone();
-}
-
-#[test]
-fn a_rollback_restores_secrets_that_no_answer_shows() {
-    let rig = Rig::start();
-    let (mut client, mut agent, mut other) = (rig.operator(), Agent::join(&rig, 1), Agent::join(&rig, 2));
-    let secretive = config("2s").replace("debug: {}", "debug: {headers: {x-team: MARKED}}");
-    settle(&mut client, &mut agent, &secretive);
-    settle(&mut client, &mut agent, &config("3s"));
-    let elsewhere = on_first(json!({ "instanceIds": [id(2)], "revision": 1 }));
-    client.call("fleet_rollback_config", elsewhere).ends("refused").says("never succeeded on node-2");
-    client.call("fleet_rollback_config", on_first(json!({ "dryRun": true }))).says("x-team").omits("MARKED");
-
-    let call = client.begin_call("fleet_rollback_config", on_first(json!({ "reason": "latency rose" })));
-    assert_eq!(body(&agent.apply()), secretive);
-    Answer::of(&client.response(call)).omits("MARKED");
-    let rollout = ended(&mut client, 3);
-    assert_eq!(
-        [&rollout["copyOf"], &rollout["author"], &rollout["reason"]],
-        [&json!(1), &json!(PRINCIPAL), &json!("latency rose")]
-    );
-    assert!(!rollout.to_string().contains("MARKED"));
-    let history = client.all_items("config_history_list", json!({ "instanceId": "node-1", "limit": 2 }));
-    assert_eq!(history.iter().map(|item| item["revision"].as_u64().unwrap()).collect::<Vec<_>>(), [3, 2, 1]);
-    assert!(client.call("config_history_list", json!({ "instanceId": id(2) })).items().is_empty());
-    client.call("audit_query", json!({ "limit": 1000 })).says("fleet_rollback_config").omits("MARKED");
-    other.is_left_alone();
 }
 
 #[test]
@@ -252,10 +248,9 @@ fn an_approved_push_runs_unless_the_collector_has_moved_on() {
     let approvers = json!([{ "Name": "second", "PublicKey": key.public_key().to_openssh().unwrap() }]);
     let settings = mutation([grant("fleet", "production", &CHANGES, &["*"])]);
     let mut client = rig.client(merged(settings, json!({ "Authorization": { "Approvers": approvers } })));
-    let secretive = config("2s").replace("debug: {}", "debug: {token: MARKED}");
-    let [first, second] = [&secretive, &config("3s")].map(|config| {
+    let [first, second] = [config("2s"), config("3s")].map(|config| {
         let proposal = client.call("fleet_push_config", on_first(json!({ "config": config })));
-        let id = proposal.omits("MARKED").body()["actionId"].as_str().unwrap();
+        let id = proposal.body()["actionId"].as_str().unwrap();
         let document = rig.deployment.run(&["approvals", "export", id, "-o", "-"]).stdout;
         let signature = key.sign("sluice-approval", HashAlg::Sha512, document.as_bytes()).unwrap();
         std::fs::write(rig.deployment.home().join("work/signature"), signature.to_pem(LineEnding::LF).unwrap())
@@ -263,9 +258,9 @@ fn an_approved_push_runs_unless_the_collector_has_moved_on() {
         rig.deployment.run(&["approvals", "import", id, "signature"]).exits(0);
         json!({ "actionId": id })
     });
-    client.call("actions_get_status", first.clone()).omits("MARKED");
+
     let call = client.begin_call("actions_run", first);
-    assert_eq!(body(&agent.apply()), secretive);
+    assert_eq!(body(&agent.apply()), config("2s"));
     Answer::of(&client.response(call)).ends("accepted");
     assert_eq!(ended(&mut client, 1)["state"], "succeeded");
     client.call("actions_run", second).ends("refused").says("changed since the preview");

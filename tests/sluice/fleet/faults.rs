@@ -140,6 +140,15 @@ fn a_trace_of_200_megabytes_is_read_in_part_and_says_so() {
 }
 
 #[test]
+fn millions_of_empty_entries_from_jaeger_are_refused_undecoded() {
+    let (_runtime, address) = replying(&[0x0a, 0x00].repeat(500_000), 15);
+    let deployment = Deployment::new(json!({ "Traces": { "Address": format!("http://{address}") } }));
+    let mut client = deployment.launch(json!({}));
+    client.call("get_trace", json!({ "traceId": "1" })).ends("refused").says("list entries");
+    stayed_small(&client);
+}
+
+#[test]
 fn a_hub_that_is_down_at_start_is_used_once_it_is_up() {
     let mut rig = Rig::start();
     rig.kill();

@@ -4,10 +4,9 @@ use prost::Message;
 use serde_json::json;
 use sluice::otel::otlp::{self, KeyValue};
 
-use super::jaeger::batch;
-use super::protocol::gzip;
-use super::rig::Rig;
+use super::rig::{Rig, gzip};
 use crate::support::{PRINCIPAL, in_seconds};
+use sluice::demo::fleet::batch;
 
 fn send_logs(rig: &Rig, service: &str, count: usize, (severity_number, severity): (i32, &str), line: &str) {
     let record = |number: usize| otlp::LogRecord {
@@ -91,7 +90,7 @@ fn metrics_and_spans_arrive_over_grpc() {
         otlp::HistogramPoint { attributes }.encode_to_vec()
     };
     let data = Some(otlp::metric::Data::Histogram(otlp::Points { points: (0..70).map(point).collect() }));
-    let metrics = batch("till", [otlp::Metric { name: "latency".into(), data }].into_iter());
+    let metrics = batch("till", [otlp::Metric { name: "latency".into(), data }]);
     let spans = batch("till", [2, 2, 3, 1].into_iter().map(|kind| otlp::Span { kind, ..Default::default() }));
     let export = |service: &str, token: &str, batch: &otlp::Batch| {
         tokio::runtime::Runtime::new().unwrap().block_on(async {

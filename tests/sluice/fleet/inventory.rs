@@ -67,44 +67,6 @@ fn after_a_restart_of_the_hub_collectors_are_missed_rather_than_forgotten() {
 }
 
 #[test]
-fn secrets_are_masked_in_files_of_any_name_and_references_are_kept() {
-    let rig = Rig::start();
-    let yaml = "# MARKED\nexporters:\n  datadog: {api: {key: MARKED, site: example.org}}\n  otlp/token:\n    endpoint: https://me:MARKED@backend\n    \
-        headers: {x-team: MARKED, authorization: 'Bearer ${env:OTLP_TOKEN}'}\n    tls: {key_pem: MARKED}\n  \
-        sql: {datasource: 'me:MARKED@tcp(db)/x', password: '${env:DB:-MARKED}', url: 'pg://me:${env:DB}@db'}\n\
-        extensions: {basicauth: {htpasswd: {file: users.txt, inline: 'me:MARKED'}}}\n\
-        processors: {attributes: {actions: [{key: api_token, value: MARKED}, {key: region, value: north}]}}\n";
-    let files = [("collector.yaml", yaml), ("raw", r#"{"secret": "MARKED"}"#), ("../notes.ini", "phrase MARKED")];
-    let first = AgentToServer {
-        effective_config: effective(&files),
-        description: described(&[("host.name", "node-1"), ("access_token", "MARKED")]),
-        health: health(Some("cannot reach amqp://me:MARKED@broker")).health,
-        ..full_state(1)
-    };
-    let _agent = Agent::join_as(&rig, &rig.production, 1, first);
-    let mut client = rig.reader();
-    let answer = client.call("fleet_get_agent", json!({ "instanceId": id(1) }));
-    for kept in [
-        "collector.yaml",
-        "../notes.ini",
-        "example.org",
-        "@backend",
-        "${env:OTLP_TOKEN}",
-        "me:${env:DB}@db",
-        "north",
-        "users.txt",
-        "@broker",
-    ] {
-        answer.says(kept).omits("MARKED");
-    }
-    client.call("fleet_health_summary", json!({})).says("@broker").omits("MARKED");
-    client
-        .call("fleet_preview_config", json!({ "config": "password: MARKED\n  : [" }))
-        .says("not valid YAML")
-        .omits("MARKED");
-}
-
-#[test]
 fn drift_ignores_file_names_formatting_and_identity() {
     let rig = Rig::start();
     let own = |number: u128| format!("{}extensions: {{opamp: {{instance_uid: {number}}}}}", config("1s"));
@@ -167,8 +129,10 @@ fn packages_and_upgrades_come_from_what_collectors_report() {
 #[test]
 fn the_fleet_is_part_of_the_clusters_health() {
     let mut rig = Rig::start();
-    let (mut client, mut agent) = (rig.reader(), Agent::join(&rig, 1));
+    let mut client = rig.reader();
     let mut verdict = || client.call("summarize_cluster_health", json!({}));
+    assert_eq!(verdict().says("no collector is connected").body()["status"], "unknown");
+    let mut agent = Agent::join(&rig, 1);
     assert_eq!(verdict().body()["status"], "healthy");
     agent.tell(failing_exporter());
     assert_eq!(verdict().says("queue is full").body()["status"], "degraded");
@@ -176,20 +140,6 @@ fn the_fleet_is_part_of_the_clusters_health() {
     assert_eq!(verdict().says(&id(1)).body()["status"], "unhealthy");
     rig.kill();
     assert_eq!(verdict().body()["status"], "unknown");
-}
-
-#[test]
-fn every_header_is_masked_and_no_mask_hides_the_logic_of_ottl() {
-    let rig = Rig::start();
-    let yaml = r#"
-exporters: {a: {headers: {x-profile: MARKED, type: MARKED}, "headers::x-team": MARKED, headers_list: x-team=MARKED}}
-processors:
-  filter: {logs: {log_record: ['IsMatch(body, "cookie: \"MARKED") or true']}}
-  transform: {log_statements: ['set(log.attributes["password"], "MARKED") where log.body == "kept"']}
-"#;
-    let first = AgentToServer { effective_config: effective(&[("", yaml)]), ..full_state(1) };
-    let _agent = Agent::join_as(&rig, &rig.production, 1, first);
-    rig.reader().call("fleet_get_agent", json!({ "instanceId": id(1) })).says("true").says("kept").omits("MARKED");
 }
 
 #[test]

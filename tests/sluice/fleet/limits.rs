@@ -7,9 +7,9 @@ use sluice::otel::opamp::{AgentToServer, Description, ErrorKind, ServerToAgent};
 use sluice::otel::otlp::{self, KeyValue};
 
 use super::agent::{Agent, full_state};
-use super::jaeger::batch;
 use super::rig::Rig;
 use crate::support::{eventually, memory_mib};
+use sluice::demo::fleet::batch;
 
 #[test]
 fn an_export_of_too_many_entries_is_refused_undecoded_and_a_full_batch_is_not() {

@@ -1,18 +1,15 @@
 //! Rollouts over links that break, and after earlier rollouts that went wrong.
 
-use prost::Message;
 use serde_json::json;
-use sluice::otel::opamp::{AgentToServer, ServerToAgent};
+use sluice::otel::opamp::AgentToServer;
 
 use super::agent::{Agent, config, full_state, health, id};
+use super::operator::{ended, on_first, push, settle};
 use super::rig::Rig;
-use super::rollouts::{ended, push, settle};
 use crate::support::{Client, eventually};
 
 fn usual_rollback(client: &mut Client) -> String {
-    client
-        .call("fleet_rollback_config", json!({ "environment": "production", "instanceIds": [id(1)], "dryRun": true }))
-        .text
+    client.call("fleet_rollback_config", on_first(json!({ "dryRun": true }))).text
 }
 
 #[test]
@@ -42,9 +39,7 @@ fn a_first_collector_that_freezes_does_not_pass() {
 fn the_first_collector_vouches_even_if_it_is_up_to_date_and_until_the_rest_have_asked() {
     let rig = Rig::start();
     let (mut client, mut first) = (rig.operator(), Agent::join(&rig, 1));
-    let poll = || {
-        ServerToAgent::decode(&*rig.post("/v1/opamp", &rig.production, "", &full_state(2).encode_to_vec()).1).unwrap()
-    };
+    let poll = || rig.poll(&full_state(2));
     poll();
     settle(&mut client, &mut first, &config("2s"));
     push(&mut client, &[1, 2], &config("2s"), || first.apply());
@@ -72,8 +67,7 @@ fn a_second_rollback_does_not_bring_back_what_the_first_backed_out() {
     let (mut client, mut agent) = (rig.operator(), Agent::join(&rig, 1));
     settle(&mut client, &mut agent, &config("2s"));
     settle(&mut client, &mut agent, &config("3s"));
-    let call =
-        client.begin_call("fleet_rollback_config", json!({ "environment": "production", "instanceIds": [id(1)] }));
+    let call = client.begin_call("fleet_rollback_config", on_first(json!({})));
     agent.apply();
     client.response(call);
     ended(&mut client, 3);

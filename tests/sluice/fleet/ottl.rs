@@ -139,39 +139,8 @@ fn conditions() -> impl Strategy<Value = (String, bool)> {
     })
 }
 
-const PIECES: &[&str] = &[
-    "body",
-    "attributes",
-    "set",
-    "IsMatch",
-    "Len",
-    "where",
-    "and",
-    "not",
-    "nil",
-    "(",
-    ")",
-    "[",
-    "]",
-    "{",
-    "}",
-    ",",
-    ".",
-    ":",
-    "==",
-    "=",
-    "-",
-    "*",
-    "\"",
-    "\"a\"",
-    "\\",
-    "1",
-    "1.5",
-    "9999999999999999999999",
-    " ",
-    "é",
-    "\0",
-];
+const PIECES: &str = "body|attributes|set|IsMatch|Len|where|and|not|nil|(|)|[|]|{|}|,|.|:|==|=|-|*|\"|\"a\"|\\|1|1.5|\
+                      9999999999999999999999| |é|\0";
 
 proptest! {
     #![proptest_config(seeded(512))]
@@ -188,7 +157,7 @@ proptest! {
     }
 
     #[test]
-    fn no_text_is_both_a_condition_and_a_statement(pieces in prop::collection::vec(prop::sample::select(PIECES), 0..14)) {
+    fn no_text_is_both_a_condition_and_a_statement(pieces in prop::collection::vec(prop::sample::select(Vec::from_iter(PIECES.split('|'))), 0..14)) {
         let text = pieces.concat();
         let as_condition = ottl::condition(&text, Context::Log).map(|condition| condition.matches(&record()));
         prop_assert!(as_condition.is_err() || ottl::statement(&text, Context::Log).is_err());

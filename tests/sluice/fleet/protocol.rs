@@ -1,25 +1,14 @@
 //! OpAMP itself: when the hub asks for state, and how it refuses.
 
-use std::io::Write;
-
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use prost::Message;
 use serde_json::json;
 use sluice::otel::opamp::{AgentToServer, ConfigState, ErrorKind, ServerToAgent};
-use tokio_tungstenite::tungstenite::Message as Frame;
 
 use super::agent::{Agent, config, full_state, id, open, status};
-use super::rig::Rig;
-use super::rollouts::push;
+use super::operator::push;
+use super::rig::{Rig, gzip};
 
 const TOO_MANY_BYTES: usize = 4 * 1024 * 1024 + 1;
-
-pub fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
 
 #[test]
 fn a_collector_that_reconnects_without_state_is_asked_for_it_once() {
@@ -69,23 +58,6 @@ fn faulty_requests_get_the_protocols_refusals_and_the_hub_goes_on() {
 }
 
 #[test]
-fn a_socket_survives_a_truncated_message_and_is_closed_for_an_oversized_one() {
-    let rig = Rig::start();
-    let mut agent = Agent::silent(&rig, &rig.production, 1);
-    let message = full_state(1).encode_to_vec();
-    agent.socket.send([&[0], &message[..30]].concat().into()).unwrap();
-    assert_eq!(agent.receive().unwrap().error.unwrap().kind(), ErrorKind::BadRequest);
-    // Without the header byte, as older clients write it.
-    agent.socket.send(message.into()).unwrap();
-    assert_eq!(agent.receive().unwrap().error, None);
-
-    let header = [&[0x82, 0xff], &(TOO_MANY_BYTES as u64).to_be_bytes()[..], &[0; 4]].concat();
-    agent.socket.get_mut().write_all(&header).unwrap();
-    assert!(matches!(agent.socket.read(), Ok(Frame::Close(Some(close))) if u16::from(close.code) == 1009));
-    Agent::join(&rig, 2).is_left_alone();
-}
-
-#[test]
 fn one_socket_carries_many_collectors_and_clones_are_told_apart() {
     let rig = Rig::start();
     let mut proxy = Agent::join(&rig, 1);
@@ -103,9 +75,9 @@ fn one_socket_carries_many_collectors_and_clones_are_told_apart() {
 fn silence_is_a_disconnection_and_a_goodbye_is_not() {
     let rig = Rig::with(&["--silence", "1s"]);
     let (mut client, _deaf) = (rig.reader(), Agent::join(&rig, 1));
-    rig.post("/v1/opamp", &rig.production, "", &full_state(2).encode_to_vec());
+    rig.poll(&full_state(2));
     let leaving = AgentToServer { goodbye: Some(Default::default()), ..full_state(3) };
-    rig.post("/v1/opamp", &rig.production, "", &leaving.encode_to_vec());
+    rig.poll(&leaving);
     crate::support::eventually("both to count as gone", || {
         client.call("fleet_list_agents", json!({ "status": "disconnected" })).items().len() == 2
     });

@@ -5,9 +5,13 @@ use std::net::TcpStream;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use prost::Message;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 use sluice::hub::{Role, Tokens};
+use sluice::otel::opamp::{AgentToServer, ServerToAgent};
 
 use crate::support::{Client, Deployment, grant, merged, mutation};
 
@@ -94,6 +98,11 @@ impl Rig {
         (String::from_utf8_lossy(&reply[9..12]).parse().unwrap(), reply.split_off(end_of_head + 4))
     }
 
+    /// One exchange of a collector in production, over plain HTTP.
+    pub fn poll(&self, message: &AgentToServer) -> ServerToAgent {
+        ServerToAgent::decode(&*self.post("/v1/opamp", &self.production, "", &message.encode_to_vec()).1).unwrap()
+    }
+
     pub fn dial(&self) -> TcpStream {
         let stream = TcpStream::connect(self.authority()).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
@@ -111,6 +120,12 @@ impl Drop for Rig {
 pub fn unattended() -> Value {
     let grant = merged(grant("fleet", "production", &CHANGES, &["*"]), json!({ "Approval": "None" }));
     merged(mutation([grant]), json!({ "Fleet": { "AutoApprove": true } }))
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
 }
 
 fn spawn(deployment: &Deployment, listen: &str, flags: &[String]) -> (Child, String) {

@@ -1,37 +1,12 @@
 //! Rollouts, including the cases that operators have reported.
 
-use prost::Message;
 use serde_json::{Value, json};
-use sluice::otel::opamp::{AgentToServer, ConfigState, RemoteConfig, ServerToAgent};
+use sluice::otel::opamp::{AgentToServer, ConfigState};
 
-use super::agent::{Agent, SUPERVISOR, body, config, full_state, health, id, status};
+use super::agent::{Agent, SUPERVISOR, body, config, full_state, health, status};
+use super::operator::{ended, push, settle};
 use super::rig::Rig;
-use crate::support::{Answer, Client, eventually};
-
-/// Pushes to the collectors with these numbers while `collectors` plays their part.
-pub fn push<T>(client: &mut Client, numbers: &[u128], config: &str, collectors: impl FnOnce() -> T) -> (Answer, T) {
-    let ids: Vec<_> = numbers.iter().copied().map(id).collect();
-    let call = client
-        .begin_call("fleet_push_config", json!({ "environment": "production", "instanceIds": ids, "config": config }));
-    let played = collectors();
-    (Answer::of(&client.response(call)), played)
-}
-
-pub fn ended(client: &mut Client, revision: u64) -> Value {
-    let mut found = Value::Null;
-    eventually("the rollout to end", || {
-        found = client.call("config_history_get", json!({ "revision": revision })).body().clone();
-        found["state"] != "running"
-    });
-    found
-}
-
-/// Gives a collector a good revision.
-pub fn settle(client: &mut Client, agent: &mut Agent, config: &str) -> RemoteConfig {
-    let (answer, offer) = push(client, &[agent.number], config, || agent.apply());
-    assert_eq!(ended(client, answer.body()["after"]["revision"].as_u64().unwrap())["state"], "succeeded");
-    offer
-}
+use crate::support::eventually;
 
 fn states(rollout: &Value) -> Vec<&str> {
     rollout["steps"].as_array().unwrap().iter().map(|step| step["state"].as_str().unwrap()).collect()
@@ -240,9 +215,7 @@ fn over_http_a_lost_offer_is_repeated_and_passing_takes_a_poll_after_the_watch()
     let mut client = rig.operator();
     let poll = |sequence_num, message| {
         let message = AgentToServer { instance_uid: full_state(1).instance_uid, sequence_num, ..message };
-        ServerToAgent::decode(&*rig.post("/v1/opamp", &rig.production, "", &message.encode_to_vec()).1)
-            .unwrap()
-            .remote_config
+        rig.poll(&message).remote_config
     };
     assert_eq!(poll(0, full_state(1)), None);
     push(&mut client, &[1], &config("2s"), || ()).0.ends("accepted");

@@ -5,8 +5,8 @@ use sluice::otel::opamp::AgentToServer;
 use tokio_tungstenite::tungstenite::Message as Frame;
 
 use super::agent::{Agent, config, described, full_state, open};
+use super::operator::settle;
 use super::rig::Rig;
-use super::rollouts::settle;
 use crate::support::Deployment;
 
 #[test]

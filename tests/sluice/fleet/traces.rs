@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sluice::otel::otlp::{self, KeyValue};
 
 use super::jaeger::{FakeJaeger, span};
-use crate::support::{Client, Deployment, PRINCIPAL, in_seconds};
+use crate::support::{Client, Deployment, PRINCIPAL, in_seconds, merged};
 
 fn failed(span: otlp::Span, message: &str) -> otlp::Span {
     otlp::Span { status: Some(otlp::SpanStatus { code: 2, message: message.into() }), ..span }
@@ -70,21 +70,28 @@ fn cycles_orphans_and_long_chains_lose_no_span() {
 
 #[test]
 fn a_search_pages_newest_first_and_passes_on_every_filter() {
-    let traces = (1..=7).map(|trace| vec![span(trace.into(), 1, 0, "order", (trace, 50))]).collect();
-    let jaeger = FakeJaeger::start("till", traces, 1);
+    let mut traces: Vec<_> = (1..=7).map(|trace| span(trace.into(), 1, 0, "order", (trace, 50))).collect();
+    traces[1].name = "refund".into();
+    traces[2] = failed(traces[2].clone(), "sold out");
+    traces[3].end_unix_nanos += 1_500_000_000;
+    traces[4].attributes = vec![KeyValue::text("aisle", "4")];
+    let jaeger = FakeJaeger::start("till", traces.into_iter().map(|span| vec![span]).collect(), 1);
     let (_deployment, mut client) = client_of(&jaeger);
-    let filters = json!({
-        "serviceName": "till", "operation": "order", "errorsOnly": true, "minDurationMs": 1500, "attributes": { "a": "b" },
-        "lookbackMinutes": 5, "limit": 3,
-    });
-    let found = client.all_items("query_recent_traces", filters);
-    let ids: Vec<_> = found.iter().map(|item| item["traceId"].as_str().unwrap().parse::<u32>().unwrap()).collect();
-    assert_eq!(ids, [7, 6, 5, 4, 3, 2, 1]);
-    let search = jaeger.searches.lock().unwrap().pop().unwrap();
-    assert_eq!(json!([search.operation, search.attributes]), json!(["order", { "a": "b", "error": "true" }]));
-    assert_eq!(search.least_duration.map(|time| (time.seconds, time.nanos)), Some((1, 500_000_000)));
-    assert_eq!(search.latest_start.unwrap().seconds - search.earliest_start.unwrap().seconds, 300);
+    for (filter, expected) in [
+        (json!({ "limit": 3 }), vec![7, 6, 5, 4, 3, 2, 1]),
+        (json!({ "operation": "refund" }), vec![2]),
+        (json!({ "errorsOnly": true }), vec![3]),
+        (json!({ "minDurationMs": 1500 }), vec![4]),
+        (json!({ "attributes": { "aisle": "4" } }), vec![5]),
+        (json!({ "lookbackMinutes": 5 }), vec![]),
+    ] {
+        let found = client.all_items("query_recent_traces", merged(json!({ "serviceName": "till" }), filter.clone()));
+        let ids: Vec<_> = found.iter().map(|item| item["traceId"].as_str().unwrap().parse::<u32>().unwrap()).collect();
+        assert_eq!(ids, expected, "{filter}");
+    }
     client.call("query_recent_traces", json!({ "serviceName": "til" })).ends("not_found").says("till");
+    let misspelt = json!({ "serviceName": "till", "operation": "refnud" });
+    client.call("query_recent_traces", misspelt).ends("not_found").says("refund");
 }
 
 #[test]
