@@ -32,7 +32,7 @@ pub fn of_connecting(Host { name, port }: &Host, error: &Error) -> Failure {
         || error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE)
         || cause.contains("password missing");
     if is_about_credentials {
-        Failure::new(Code::BackendDenied, format!("PostgreSQL at {name}:{port} refused the credentials: {cause}."))
+        Failure::new(Code::BackendDenied, format!("PostgreSQL at {name}:{port} refused the login: {cause}."))
     } else {
         Failure::unavailable(format!("Cannot connect to PostgreSQL at {name}:{port}: {cause}."))
     }

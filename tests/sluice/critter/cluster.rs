@@ -39,7 +39,7 @@ impl Cluster {
         run(cluster.as_owner("initdb").args("-D data -U postgres -A trust -E UTF8 --no-locale --no-sync".split(' ')));
         let settings = format!(
             "port={port}\nlisten_addresses='127.0.0.1'\nunix_socket_directories='{folder}'\nfsync=off\nfull_page_writes=off\n\
-             max_connections=200\nmax_wal_size=4GB\nhba_file='{folder}/access.conf'\n\
+             password_encryption='scram-sha-256'\nmax_connections=200\nmax_wal_size=4GB\nhba_file='{folder}/access.conf'\n\
              ssl=on\nssl_cert_file='../server.crt'\nssl_key_file='../server.key'\nssl_ca_file='../root.crt'\n",
             folder = cluster.folder.display().to_string().replace('\\', "/"),
         );
@@ -125,7 +125,7 @@ fn find_programs() -> Option<PathBuf> {
         packaged.into_iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path().join("bin"));
     let on_path = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
     let has = |folder: &Path, program: &str| folder.join(program).with_extension(env::consts::EXE_EXTENSION).exists();
-    packaged.chain(on_path).find(|folder| has(folder, "initdb") && has(folder, "psql"))
+    on_path.into_iter().chain(packaged).find(|folder| has(folder, "initdb") && has(folder, "psql"))
 }
 
 fn install() -> PathBuf {

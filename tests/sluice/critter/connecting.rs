@@ -60,7 +60,7 @@ fn doctors_grants_are_all_that_a_role_needs() {
     ));
     let mut wrong = served_at(&fixture, &format!("Username={PASSWORD_ROLE};Password=Wrong-one"));
     wrong.call("query_events", json!({})).ends("backend_denied");
-    wrong.deployment.run(&["doctor"]).says("credentials").omits("Wrong-one");
+    wrong.deployment.run(&["doctor"]).says("password authentication failed").omits("Wrong-one");
 
     let mut served = served_at(&fixture, &format!("Username={PASSWORD_ROLE};Password=Right-one"));
     served.call("query_events", json!({})).ends("backend_denied");

@@ -61,7 +61,7 @@ fn a_restart_right_after_a_pause_still_stops_the_worker_and_a_named_store_must_h
 #[test]
 fn a_restart_lifts_its_pause_even_if_sluice_is_killed() {
     let fixture = Fixture::new();
-    fixture.sql(&format!("alter database {} set client_connection_check_interval = '10ms'", fixture.name));
+    fixture.sql(&format!(r"select format('alter database {} set %s = 10', name) from pg_settings where name = 'client_connection_check_interval' \gexec", fixture.name));
     let mut served = Served::new(&fixture);
     served.client.begin_call("restart_projection", of_service(json!({ "projectionName": "Manifest" })));
     eventually("the pause", || !fixture.sql(PAUSED).is_empty());

@@ -77,7 +77,7 @@ fn a_stuck_mark_is_not_healthy_and_pauses_are_given_as_its_reason() {
     assert_eq!((&lag.items()[0]["gap"], &lag.items()[0]["aboveMark"]), (&json!(0), &json!(800)));
     ferries.database.sql(
         "with gone as (delete from bus.wolverine_node_assignments where id like 'event-%' returning id)
-         insert into bus.wolverine_agent_restrictions select gen_random_uuid(), id, 'Paused' from gone",
+         insert into bus.wolverine_agent_restrictions select md5(id)::uuid, id, 'Paused' from gone",
     );
     ferries.findings("degraded", &["MarkStuck", "Paused", "Paused"]).says("Every projection is paused");
 }
