@@ -1,5 +1,6 @@
 //! Reading observers.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
@@ -81,10 +82,13 @@ impl Read for ListObservers {
         let counts_by_state = counts(observers.iter().map(|observer| observer.state));
         observers.retain(|observer| states.is_empty() || states.contains(&observer.state));
         let is_unused = observers.iter().all(|observer| observer.is_system() || observer.last_handled.is_none());
-        let key = |it: &ListedObserver| (it.is_system(), it.id.to_owned(), it.event_sequence_id.to_owned());
-        let page = Page::of(observers, key, Row::from, &self.paging, call.bound())?;
+        let page = Page::of(observers, order, Row::from, &self.paging, call.bound())?;
         Ok(self.place.hinted(&place, is_unused, Observers { counts_by_state, page }))
     }
+}
+
+fn order<'a>(observer: &ListedObserver<'a>) -> (bool, Cow<'a, str>, Cow<'a, str>) {
+    (observer.is_system(), observer.id.into(), observer.event_sequence_id.into())
 }
 
 /// Shows one observer: its state, its position, the event types that it handles (as Id+generation), whether it is

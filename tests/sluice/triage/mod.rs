@@ -5,6 +5,7 @@ mod alerts;
 mod capabilities;
 mod chronicle_health;
 mod chronicle_repairs;
+mod chronicle_silence;
 mod marten_health;
 mod verdicts;
 
