@@ -82,7 +82,8 @@ pub fn is_secret_name(name: &str) -> bool {
         *slot = letter.to_ascii_lowercase();
     }
     let letters = |ending: &'static str| ending.bytes().rev().filter(|letter| *letter != b' ');
-    SECRET_ENDINGS.into_iter().any(|ending| letters(ending).zip(&backwards).all(|(wanted, found)| wanted == *found))
+    let mut candidates = SECRET_ENDINGS.iter().filter(|ending| ending.as_bytes().last() == backwards.first());
+    candidates.any(|ending| letters(ending).zip(&backwards).all(|(wanted, found)| wanted == *found))
 }
 
 /// The value of a header or setting, masked whole if its name says so.
