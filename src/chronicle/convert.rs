@@ -7,13 +7,19 @@ use uuid::Uuid;
 
 use super::connection::Fault;
 use super::wire;
-use super::wire::fields::{Field, pick};
+use super::wire::fields::{Field, Garbled, pick};
 use crate::base::clock::Timestamp;
 use crate::base::mask;
 
 /// An absent Guid is all zeros.
 pub fn guid(guid: Option<wire::Guid>) -> Uuid {
     guid.unwrap_or_default().into()
+}
+
+/// The same for a Guid that is still encoded.
+pub fn guid_in(guid: Field<'_>) -> Result<Uuid, Garbled> {
+    let [low, high] = pick(guid.bytes()?, [1, 2])?;
+    Ok(wire::Guid { low: low.number()?, high: high.number()? }.into())
 }
 
 pub fn time(time: Option<wire::Time>) -> Option<Timestamp> {
@@ -24,6 +30,12 @@ pub fn time(time: Option<wire::Time>) -> Option<Timestamp> {
 pub fn time_in(time: Field<'_>) -> Option<Timestamp> {
     let [value] = pick(time.bytes().ok()?, [1]).ok()?;
     wire::timestamp(value.text().ok()?)
+}
+
+/// The id and the generation of an event type that is still encoded.
+pub fn event_type_in(encoded: &[u8]) -> Result<(&str, u32), Garbled> {
+    let [id, generation] = pick(encoded, [1, 2])?;
+    Ok((id.text()?, generation.number()? as u32))
 }
 
 pub fn masked(text: String) -> String {

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use uuid::Uuid;
 
-use super::convert::{masked, time_in};
+use super::convert::{guid_in, masked, time_in};
 use super::wire::fields::{Field, Garbled, each, pick};
 use super::wire::{self, QUERY_DATA, rpc};
 use super::{Job, JobProgress, JobStatus, Namespace};
@@ -55,13 +55,7 @@ impl JobList {
 impl<'a> ListedJob<'a> {
     fn read(encoded: &'a [u8]) -> Result<Self, Garbled> {
         let [id, kind, status, created] = pick(encoded, [1, 3, 4, 5])?;
-        Ok(Self {
-            id: id.message::<wire::Guid>()?.into(),
-            status: JobStatus::of(status.variant()?),
-            kind,
-            created,
-            encoded,
-        })
+        Ok(Self { id: guid_in(id)?, status: JobStatus::of(status.variant()?), kind, created, encoded })
     }
 
     pub fn created(&self) -> Option<Timestamp> {

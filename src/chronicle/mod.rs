@@ -37,7 +37,7 @@ pub use job_list::{JobList, ListedJob};
 pub use jobs::{Job, JobCommand, JobProgress, JobStatus, StatusChange, Step, StepProgress, StepStatus};
 pub use names::{Namespace, Store};
 pub use observer::{Client, Observer, ObserverKind, ObserverOwner, RunningState};
-pub use observer_list::{ListedObserver, ObserverList, Subscription};
+pub use observer_list::{ListedObserver, ObserverList};
 pub use projections::{AutoMap, Projection};
 pub use read_models::{BuiltBy, Instances, ReadModel, Snapshot};
 pub use recommendations::{Decision, Recommendation};

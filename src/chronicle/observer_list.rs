@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 
+use super::convert::event_type_in;
 use super::observer::or_event_log;
 use super::wire::fields::{Garbled, decoded, each, pick, stretch};
 use super::wire::{self, LIST_ITEMS, position, rpc};
@@ -26,10 +27,6 @@ pub struct ListedObserver<'a> {
     pub last_handled: Option<u64>,
     encoded: &'a [u8],
 }
-
-/// The event types of an observer, still encoded, so that observers can be grouped by them cheaply.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Subscription<'a>(&'a [u8]);
 
 impl Namespace<'_> {
     /// Every observer of the store, with its state in this namespace.
@@ -86,22 +83,17 @@ impl<'a> ListedObserver<'a> {
         self.id.starts_with("$system.")
     }
 
-    pub fn subscription(&self) -> Subscription<'a> {
-        Subscription(stretch(self.encoded, EVENT_TYPES))
+    /// The id and the generation of each.
+    pub fn event_types(self) -> impl Iterator<Item = Result<(&'a str, u32), Garbled>> {
+        each(self.encoded, EVENT_TYPES).map(|encoded| event_type_in(encoded?))
+    }
+
+    /// A cheap key to group observers by: where it is equal, so are their event types.
+    pub fn subscription(&self) -> &'a [u8] {
+        stretch(self.encoded, EVENT_TYPES)
     }
 
     pub fn whole(&self) -> Result<Observer> {
         Ok(decoded::<wire::Observer>(self.encoded)?.into())
-    }
-}
-
-impl<'a> Subscription<'a> {
-    /// The id and the generation of each type.
-    pub fn event_types(self) -> Result<Vec<(&'a str, u32)>> {
-        let read = |encoded: Result<&'a [u8], Garbled>| {
-            let [id, generation] = pick(encoded?, [1, 2])?;
-            Ok((id.text()?, generation.number()? as u32))
-        };
-        Ok(each(self.0, EVENT_TYPES).map(read).collect::<Result<_, Garbled>>()?)
     }
 }

@@ -7,7 +7,7 @@ use uuid::Uuid;
 use crate::base::clock::Timestamp;
 use crate::base::entries::{self, EVERY_LEVEL, MOST_ENTRIES};
 use crate::chronicle::Identity;
-use crate::chronicle::convert::{time, time_in};
+use crate::chronicle::convert::{event_type_in, guid_in, time, time_in};
 use crate::chronicle::wire;
 use crate::chronicle::wire::fields::{Field, Garbled, decoded, each, pick};
 
@@ -71,14 +71,14 @@ impl Layout {
         let [context, content, revisions] = pick(encoded, [self.context, self.content, self.revisions])?;
         let context = context.bytes()?;
         let [event_type, source, position, occurred, correlation] = pick(context, [1, 3, 4, 7, self.correlation_id])?;
-        let wire::EventType { id, generation, .. } = event_type.message()?;
+        let (id, generation) = event_type_in(event_type.bytes()?)?;
         Ok(Event {
             sequence_number: position.number()?,
-            event_type: id,
+            event_type: id.to_owned(),
             generation,
             event_source_id: source.text()?.to_owned(),
             occurred: time_in(occurred),
-            correlation_id: correlation.message::<wire::Guid>()?.into(),
+            correlation_id: guid_in(correlation)?,
             content: content.text()?.to_owned(),
             is_revised: revisions != Field::Absent,
             context: context.to_vec(),

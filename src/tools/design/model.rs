@@ -89,18 +89,10 @@ impl Definitions {
 impl<'a> Model<'a> {
     pub fn new(Definitions { registered, projections, observers, read_models }: &'a Definitions) -> Result<Self> {
         let mut named = BTreeMap::new();
-        let mut ids = |types: Vec<(&'a str, u32)>| {
-            let note = |(id, generation): (&'a str, u32)| {
-                named
-                    .entry(id)
-                    .and_modify(|highest: &mut u32| *highest = generation.max(*highest))
-                    .or_insert(generation);
-                id
-            };
-            let mut ids: Vec<&str> = types.into_iter().map(note).collect();
-            ids.sort_unstable();
-            ids.dedup();
-            ids
+        let mut note = |(id, generation): (&'a str, u32)| {
+            let highest = named.entry(id).or_insert(generation);
+            *highest = generation.max(*highest);
+            id
         };
         let mut consumers: Vec<_> = projections
             .iter()
@@ -109,7 +101,7 @@ impl<'a> Model<'a> {
                 id: &it.identifier,
                 read_model: Some(&it.read_model),
                 subscribes_to_all_events: it.subscribes_to_all_events,
-                event_types: ids(it.event_types.iter().map(|each| (each.id.as_str(), each.generation)).collect()),
+                event_types: it.event_types.iter().map(|each| note((&each.id, each.generation))).collect(),
             })
             .collect();
         let built: BTreeMap<&str, &str> = read_models.iter().map(|it| (&*it.observer_id, &*it.identifier)).collect();
@@ -119,12 +111,18 @@ impl<'a> Model<'a> {
                 id: observer.id,
                 read_model: built.get(observer.id).copied(),
                 subscribes_to_all_events: false,
-                event_types: ids(observer.subscription().event_types()?),
+                event_types: observer.event_types().map(|it| it.map(&mut note)).collect::<Result<_, _>>()?,
             });
         }
         // A projection is an observer too. Its definition comes first, and takes in the observer's types.
         consumers.sort_by_key(|consumer| consumer.id);
-        consumers.dedup_by(|later, first| (later.id == first.id).then(|| first.absorb(later)).is_some());
+        consumers.dedup_by(|later, first| {
+            (later.id == first.id).then(|| first.event_types.append(&mut later.event_types)).is_some()
+        });
+        for Consumer { event_types, .. } in &mut consumers {
+            event_types.sort_unstable();
+            event_types.dedup();
+        }
         Ok(Self { registered, consumers, named })
     }
 
@@ -168,12 +166,6 @@ impl<'a> Model<'a> {
 impl Consumer<'_> {
     pub fn names(&self, event_type: &str) -> bool {
         self.event_types.binary_search(&event_type).is_ok()
-    }
-
-    fn absorb(&mut self, other: &mut Self) {
-        self.event_types.append(&mut other.event_types);
-        self.event_types.sort_unstable();
-        self.event_types.dedup();
     }
 }
 

@@ -25,7 +25,7 @@ proptest! {
     #[test]
     fn bytes_are_garbled_in_place_exactly_when_they_do_not_decode(bytes in prop::collection::vec(0..48_u8, 0..12)) {
         let decodes = sluice::chronicle::wire::Empty::decode(&*bytes).is_ok();
-        prop_assert_eq!(pick(&bytes, [1]).is_ok(), decodes);
+        prop_assert_eq!(pick(&bytes, [99]).is_ok(), decodes);
         prop_assert!(decodes || each(&bytes, 1).last() == Some(Err(Garbled)));
     }
 }

@@ -9,7 +9,7 @@ use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 
 use crate::base::Result;
 use crate::base::clock::Timestamp;
-use crate::chronicle::{EventFilter, EventRange, ListedObserver, Namespace, RunningState, Subscription};
+use crate::chronicle::{EventFilter, EventRange, ListedObserver, Namespace, RunningState};
 use crate::health::Shard;
 
 const TAILS_AT_ONCE: usize = 8;
@@ -54,10 +54,7 @@ impl<'a> Measured<'a> {
 pub async fn read(namespace: &Namespace<'_>, observers: &[ListedObserver<'_>]) -> Result<Vec<Tails>> {
     // A diagnosis should not wait twice to save one call.
     if let [only] = observers {
-        let (whole, own) = (
-            EventFilter::all(only.event_sequence_id),
-            filter(&own_types(only.event_sequence_id, only.subscription())?),
-        );
+        let (whole, own) = (EventFilter::all(only.event_sequence_id), filter(&own_types(only)?));
         let (of_sequence, of_own_types) = tokio::try_join!(namespace.tail(&whole), namespace.tail(&own))?;
         return Ok(vec![Tails { of_sequence, of_own_types }]);
     }
@@ -76,8 +73,11 @@ pub async fn read(namespace: &Namespace<'_>, observers: &[ListedObserver<'_>]) -
         }
         tails.push(Tails { of_sequence: end, of_own_types: end });
     }
-    let questions =
-        alike.keys().map(|(sequence, subscription)| own_types(sequence, *subscription)).collect::<Result<Vec<_>>>()?;
+    let questions = alike
+        .values()
+        .filter_map(|indexes| observers.get(*indexes.first()?))
+        .map(own_types)
+        .collect::<Result<Vec<_>>>()?;
     for (mark, indexes) in of_sets(namespace, &questions).await?.into_iter().zip(alike.values()) {
         for index in indexes {
             tails.get_mut(*index).into_iter().for_each(|tails| tails.of_own_types = mark);
@@ -115,11 +115,11 @@ fn each_type<'a>((sequence, types): &Question<'a>) -> impl Iterator<Item = Quest
     types.iter().map(|id| vec![*id]).chain(all).map(|types| (*sequence, types))
 }
 
-fn own_types<'a>(sequence: &'a str, subscription: Subscription<'a>) -> Result<Question<'a>> {
-    let mut types: Vec<&str> = subscription.event_types()?.into_iter().map(|(id, _)| id).collect();
+fn own_types<'a>(observer: &ListedObserver<'a>) -> Result<Question<'a>> {
+    let mut types = observer.event_types().map(|it| Ok(it?.0)).collect::<Result<Vec<_>>>()?;
     types.sort_unstable();
     types.dedup();
-    Ok((sequence, types))
+    Ok((observer.event_sequence_id, types))
 }
 
 /// Fills in how long events have waited for those shards that are behind. There is one shard for each observer.
@@ -133,7 +133,7 @@ pub async fn add_ages(namespace: &Namespace<'_>, measured: &[Measured<'_>], shar
     let mut firsts = Vec::new();
     for (observer, _) in behind.iter().take(MOST_FIRST_EVENTS) {
         let next = observer.last_handled.map_or(0, |position| position.saturating_add(1));
-        let own = own_types(observer.event_sequence_id, observer.subscription()).ok();
+        let own = own_types(observer).ok();
         let end = next.saturating_add(SEARCHED_POSITIONS);
         firsts.push(OptionFuture::from(own.map(|own| age_of_first(namespace, filter(&own), next, end))));
     }
