@@ -7,7 +7,7 @@ use super::layout::StoreKind;
 use super::postgres::Filter;
 use super::{Service, Services, rights};
 use crate::base::doctor::Check;
-use crate::base::{Code, Failure, Result, tls};
+use crate::base::{Code, Failure, Result};
 use crate::settings::Profile;
 use crate::settings::services::SslMode;
 
@@ -119,7 +119,7 @@ impl Examination<'_> {
 
     fn encryption(&self, is_encrypted: bool) -> Check {
         let address = self.entry.database.address();
-        let is_local = address.hosts.iter().all(|host| tls::is_loopback(&host.name) || host.name.starts_with('/'));
+
         let detail = match (address.ssl_mode, &address.root_certificate) {
             (SslMode::VerifyFull | SslMode::VerifyCa, _) | (SslMode::Require, Some(_)) => {
                 return Check::ok(self.about("TLS"), "encrypted, and the server's certificate is checked");
@@ -127,7 +127,7 @@ impl Examination<'_> {
             _ if is_encrypted => "encrypted, but the server's certificate is not checked",
             _ => "not encrypted",
         };
-        match is_local {
+        match address.is_local() {
             true => Check::ok(self.about("TLS"), format!("{detail}, on this machine")),
             false => Check::warning(
                 self.about("TLS"),

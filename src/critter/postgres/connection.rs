@@ -52,7 +52,7 @@ impl Connection {
     }
 
     async fn open_host(address: &ConnectionString, host: &Host) -> Result<Self> {
-        let is_folder = host.name.starts_with('/');
+        let is_folder = host.is_socket_folder();
         let mut tls = MakeRustlsConnect::new(tls_config(address)?);
         let tls =
             MakeTlsConnect::<Metered>::make_tls_connect(&mut tls, if is_folder { "localhost" } else { &host.name });
@@ -128,7 +128,7 @@ fn tls_config(address: &ConnectionString) -> Result<rustls::ClientConfig> {
 
 async fn dial(host: &Host) -> io::Result<Box<dyn Stream>> {
     #[cfg(unix)]
-    if host.name.starts_with('/') {
+    if host.is_socket_folder() {
         return Ok(Box::new(tokio::net::UnixStream::connect(format!("{}/.s.PGSQL.{}", host.name, host.port)).await?));
     }
     let socket = TcpStream::connect((host.name.as_str(), host.port)).await?;

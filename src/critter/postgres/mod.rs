@@ -1,5 +1,6 @@
 //! Connections to PostgreSQL, and the short transactions that every statement runs in.
 
+mod awake;
 mod connection;
 mod errors;
 mod pool;

@@ -15,6 +15,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 use tokio_postgres::SimpleQueryMessage;
 use tokio_postgres::error::{Severity, SqlState};
 
+use super::awake::awake_for;
 use super::connection::{Connection, LARGEST_ROW};
 use super::pool::Slot;
 use super::{Endpoint, Filter, Row, errors};
@@ -199,7 +200,8 @@ impl Session {
 
     async fn settle<T>(&self, work: Work<'_, T>) -> Result<T> {
         self.unsettled.fetch_add(1, Ordering::Relaxed);
-        let outcome = match timeout_at(self.deadline, work).await {
+        let answered = async { if self.endpoint.address.is_local() { awake_for(work).await } else { work.await } };
+        let outcome = match timeout_at(self.deadline, answered).await {
             Ok(Ok(outcome)) => outcome,
             Ok(Err(error)) => match error.as_db_error() {
                 // An earlier statement of the pipeline failed, and its error is the one to give.

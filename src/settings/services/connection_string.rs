@@ -8,6 +8,8 @@ use std::str::FromStr;
 use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
 
+use crate::base::tls;
+
 const DEFAULT_PORT: u16 = 5432;
 
 /// Keywords that tune a driver's own pool, buffers or logging, and so mean nothing here. Any other unknown keyword is
@@ -54,6 +56,12 @@ pub struct Host {
     /// A host name, an address, or the folder of a Unix socket.
     pub name: String,
     pub port: u16,
+}
+
+impl Host {
+    pub fn is_socket_folder(&self) -> bool {
+        self.name.starts_with('/')
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -143,6 +151,11 @@ impl ConnectionString {
     /// The first host and its port.
     pub fn server(&self) -> String {
         self.hosts.first().map(|host| format!("{}:{}", host.name, host.port)).unwrap_or_default()
+    }
+
+    /// Whether every host is this machine.
+    pub fn is_local(&self) -> bool {
+        self.hosts.iter().all(|host| host.is_socket_folder() || tls::is_loopback(&host.name))
     }
 
     pub fn is_same_database(&self, other: &Self) -> bool {
