@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::output::{GOOD, STRONG, print_json, print_outline, print_table, say, shown};
 use super::{Error, Exit, Options};
-use crate::base::Json;
 use crate::base::clock::{Timestamp, describe_span};
 use crate::base::text::printable;
+use crate::base::{Json, mask};
 use crate::gate::approval;
 use crate::gate::proposal::Proposal;
 use crate::settings::file;
@@ -76,7 +76,8 @@ pub fn run(arguments: Arguments, options: &Options) -> Result<Exit, Error> {
 
 pub fn reject(Rejection { id, reason }: Rejection, options: &Options) -> Result<Exit, Error> {
     let state = options.state()?;
-    let rejected = Stored { status: Status::Rejected, signature: None, note: reason, ..state.proposal(&id)? };
+    let note = reason.map(|reason| mask::credentials(&reason).into_owned());
+    let rejected = Stored { status: Status::Rejected, signature: None, note, ..state.proposal(&id)? };
     decide(&state, &rejected, &[Status::Pending, Status::Approved], None, options)?;
     Ok(Exit::Done)
 }
@@ -111,11 +112,14 @@ fn decide(
     options: &Options,
 ) -> Result<(), Error> {
     let Stored { id, status, .. } = decided;
+    let proposal = Proposal::parse(&decided.document).ok();
     let record = Record {
-        principal: Proposal::parse(&decided.document).ok().map(|proposal| proposal.principal),
+        simulated: proposal.as_ref().is_some_and(|proposal| proposal.deployment.simulated),
+        principal: proposal.map(|proposal| proposal.principal),
+        account: std::env::var(if cfg!(windows) { "USERNAME" } else { "USER" }).ok(),
         action_id: Some(id.clone()),
         approver: approver.clone(),
-        ..Record::new("sluice".into(), "approvals".into(), status.into())
+        ..Record::new("sluice".into(), Record::DECISIONS.into(), status.into())
     };
     state.advance_proposal(decided, from, &[record])?;
     match approver {

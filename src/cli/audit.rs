@@ -89,7 +89,9 @@ pub fn run(arguments: Arguments, options: &Options) -> Result<Exit, Error> {
     let filter =
         Filter { principal, tool, store, target, outcome, only_denied: denied, only_changes: changes, since, until };
     let state = options.state()?;
-    if let Some(tool) = filter.tool.as_deref().filter(|tool| crate::tools::find(tool).is_none()) {
+    if let Some(tool) =
+        filter.tool.as_deref().filter(|tool| *tool != Record::DECISIONS && crate::tools::find(tool).is_none())
+    {
         tracing::warn!("there is no tool {}", printable(tool));
     }
     match arguments.command {
@@ -142,17 +144,25 @@ fn print_entry(entry: &Entry) -> std::io::Result<()> {
         Some(_) => (STRONG, &record.outcome),
         None => (FAINT, &record.outcome),
     };
+    let (actor, other) = if record.tool == Record::DECISIONS {
+        (
+            record.approver.as_ref().or(record.account.as_ref()),
+            record.principal.as_ref().map(|name| format!("proposed by {name}")),
+        )
+    } else {
+        (record.principal.as_ref(), record.approver.as_ref().map(|name| format!("approved by {name}")))
+    };
     let particulars = (record.scope.iter().map(|scope| format!("{}/{}", scope.store, scope.namespace)))
         .chain(record.targets.iter().cloned())
         .chain(record.target_count.map(|count| format!("({count} in all)")))
         .chain(record.simulated.then(|| "(simulated)".into()))
         .chain(record.action_id.clone())
-        .chain(record.approver.iter().map(|approver| format!("approved by {approver}")))
+        .chain(other)
         .chain(record.statement.iter().map(|statement| clip(statement, 200).into_owned()));
     say!(
         "{FAINT}{}{FAINT:#}  {:16} {:26} {style}{:17}{style:#} {}",
         record.time.format("%Y-%m-%d %H:%M:%SZ"),
-        printable(record.principal.as_deref().unwrap_or("-")),
+        printable(actor.map_or("-", String::as_str)),
         printable(&record.tool),
         printable(ending),
         printable(&particulars.collect::<Vec<_>>().join(" ")),

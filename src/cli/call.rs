@@ -7,9 +7,9 @@ use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
 use super::deployment::{Deployment, Purpose};
-use super::output::say;
+use super::output::{remark, say};
 use super::{Error, Exit, Options, block_on};
-use crate::base::{json, listener, names, text};
+use crate::base::{Code, json, listener, names, text};
 use crate::policy::Caller;
 use crate::tools::{self, Progress, Reply, Request, Tool};
 
@@ -27,7 +27,7 @@ pub struct Arguments {
 pub struct ToolCall {
     /// A name from `sluice tools`
     tool: String,
-    /// Each is name=value, or a JSON object. Repeat a name to give a list
+    /// Each is name=value, or a JSON object. Repeat the name of an array; a string that takes several has commas between them
     #[arg(value_name = "ARGUMENT")]
     arguments: Vec<String>,
 }
@@ -56,7 +56,11 @@ impl ToolCall {
                 match (given.get_mut(&name), value) {
                     (None, value) => drop(given.insert(name, value)),
                     (Some(Value::Array(list)), Value::Array(more)) => list.extend(more),
-                    _ => return Err(Error::Usage(format!("{name} is given twice"))),
+                    _ => {
+                        return Err(Error::Usage(format!(
+                            "{name} is given twice, but is not an array; where it takes several, put commas between them"
+                        )));
+                    }
                 }
             }
         }
@@ -86,17 +90,31 @@ pub fn run(arguments: Arguments, options: &Options) -> Result<Exit, Error> {
         };
         Ok(deployment.toolbox.call(request).await)
     })?;
-    let (answer, exit) = match reply {
-        Reply::Answer(answer) => (answer, Exit::Done),
-        Reply::Failed { code, answer } => (answer, code.into()),
+    let (answer, failure) = match reply {
+        Reply::Answer(answer) => (answer, None),
+        Reply::Failed { code, answer } => (answer, Some(code)),
         Reply::NotOffered(failure) => return Err(failure.into()),
         Reply::Cancelled => return Err(Error::message("interrupted; nothing was changed")),
     };
     say!("{}", if options.json { text::printable(&answer) } else { json::indent(&answer).into() })?;
-    Ok(exit)
+    if let Some(advice) = failure.and_then(way_to_the_reason).filter(|_| !options.json) {
+        remark(advice);
+    }
+    Ok(failure.map_or(Exit::Done, Exit::from))
+}
+
+/// A denial does not give its reason.
+fn way_to_the_reason(code: Code) -> Option<&'static str> {
+    match code {
+        Code::ChronicleDenied | Code::BackendDenied => {
+            Some("the backend refused Sluice's credentials; `sluice doctor` says why")
+        }
+        Code::RateLimited => None,
+        code => code.is_denial().then_some("`sluice policy explain`, with the same tool and arguments, says why"),
+    }
 }
 
 fn show_progress(progress: Progress) -> BoxFuture<'static, ()> {
-    tracing::info!("{}", text::printable(&progress.message));
+    remark(&progress.message);
     Box::pin(async {})
 }

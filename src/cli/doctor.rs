@@ -10,7 +10,7 @@ use super::policy::Review;
 use super::{Error, Exit, Options, block_on};
 use crate::base::doctor::{Check, Grade};
 use crate::base::text::printable;
-
+use crate::policy::Policy;
 use crate::settings::{Fault, Profile, Settings, file};
 use crate::state::State;
 use crate::tools::Backends;
@@ -18,10 +18,9 @@ use crate::tools::Backends;
 pub fn run(options: &Options) -> Result<Exit, Error> {
     let (review, settings) = Review::of(options);
     let mut checks = vec![file_check(review.file.as_deref())];
-    let faulty =
-        |fault: &Fault| Check::failed("Settings", fault.to_string(), "Mend it, then run `sluice policy check`.");
+
     let risky = |warning: &Fault| Check { grade: Grade::Warning, ..Check::ok("Settings", warning.to_string()) };
-    checks.extend(review.faults.0.iter().map(faulty).chain(review.warnings.iter().map(risky)));
+    checks.extend(review.faults.0.iter().map(fault_check).chain(review.warnings.iter().map(risky)));
     let origins = settings.as_ref().map(|settings| settings.origins.clone()).unwrap_or_default();
     if let Some(mut settings) = settings {
         checks.extend(review.file.as_deref().and_then(|file| protection_check(file, &settings)));
@@ -62,6 +61,14 @@ fn print_check(check: &Check) -> std::io::Result<()> {
     check.fix.iter().try_for_each(|fix| say!("      {FAINT}fix:{FAINT:#} {}", printable(fix)))
 }
 
+fn fault_check(fault: &Fault) -> Check {
+    if *fault == Policy::expired() {
+        Check::failed("Policy", "It has expired, so a Mutation server does not start.", Policy::AFTER_EXPIRY)
+    } else {
+        Check::failed("Settings", fault.to_string(), "Mend it, then run `sluice policy check`.")
+    }
+}
+
 fn file_check(chosen: Option<&Path>) -> Check {
     const SUBJECT: &str = "Settings file";
     match chosen {
@@ -96,7 +103,7 @@ fn protection_check(file: &Path, settings: &Settings) -> Option<Check> {
     let detail = "This account can edit the policy, and so can an agent with a shell under it.";
     Some(match (is_editable, restricts) {
         (true, true) => Check::warning(SUBJECT, detail, fix),
-        (true, false) => Check::ok(SUBJECT, format!("{detail} That matters once it grants or restricts something.")),
+        (true, false) => Check::ok(SUBJECT, "None is needed yet: the file grants and restricts nothing."),
         (false, _) => Check::ok(SUBJECT, "This account cannot edit the policy."),
     })
 }

@@ -46,6 +46,10 @@ impl Document {
         self.root.to_string()
     }
 
+    pub fn has(&self, path: &[&str]) -> bool {
+        self.deepest(path).is_ok_and(|(_, rest)| rest.is_empty())
+    }
+
     /// Sets the value at a path of keys and indexes, however the file spells that path.
     pub fn set(&self, path: &[&str], value: Value) -> Result<(), Error> {
         let (node, rest) = self.deepest(path)?;

@@ -5,10 +5,16 @@ use std::path::PathBuf;
 use serde_json::{Map, Value, json};
 
 use super::document::Document;
-use super::output::{GOOD, print_json, say, shown};
+use super::output::{GOOD, print_json, remark, say, shown};
 use super::{Error, Exit, Options};
 use crate::base::Json;
+use crate::base::clock::Timestamp;
+use crate::policy::{Audience, Policy};
 use crate::settings::Profile;
+use crate::tools;
+
+const READS: &str = "sluice";
+const REPAIRS: &str = "sluice-repairs";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -51,36 +57,67 @@ impl Client {
 pub fn run(arguments: &Arguments, options: &Options) -> Result<Exit, Error> {
     let client = arguments.client;
     // Two servers, so that an expired policy, which stops the second from starting, never takes the reads away.
-    let wanted = [("sluice", Profile::ReadOnly)]
-        .into_iter()
-        .chain(arguments.repairs.then_some(("sluice-repairs", Profile::Mutation)));
-    let entries = wanted.map(|(name, profile)| Ok((name.to_owned(), entry(client, profile, options)?)));
-    let entries = entries.collect::<Result<Map<_, _>, Error>>()?;
+    let mut entries = Map::from_iter([(READS.into(), entry(client, Profile::ReadOnly, options)?)]);
+    if arguments.repairs {
+        entries.insert(REPAIRS.into(), entry(client, Profile::Mutation, options)?);
+    }
     if arguments.print {
         say!("{}", Json::of(&json!({ client.list_key(): entries })).indented())?;
-        return Ok(Exit::Done);
-    }
-
-    let file = arguments
-        .file
-        .clone()
-        .or_else(|| client.file())
-        .ok_or_else(|| Error::message("name the client's file with --file"))?;
-    let document = Document::open(&file)?;
-    for (name, entry) in &entries {
-        // Key by key, so that an `env` that the user has added stays.
-        for (key, value) in entry.as_object().into_iter().flatten() {
-            document.set(&[client.list_key(), name, key], value.clone())?;
-        }
-    }
-    document.save()?;
-    if options.json {
-        print_json(&json!({ "file": file.to_string_lossy(), "entries": entries }))?;
     } else {
-        let names: Vec<_> = entries.keys().map(String::as_str).collect();
-        say!("{GOOD}Added {}{GOOD:#} to {}. Restart the client to load it.", names.join(" and "), shown(&file))?;
+        write(arguments, &mut entries, options)?;
+    }
+    if entries.contains_key(REPAIRS) && !can_start_repairs(options) {
+        remark(&format!(
+            "{REPAIRS} starts only while there is a grant: run `sluice policy grant`, then restart it in the client"
+        ));
     }
     Ok(Exit::Done)
+}
+
+fn write(arguments: &Arguments, entries: &mut Map<String, Value>, options: &Options) -> Result<(), Error> {
+    let (client, list) = (arguments.client, arguments.client.list_key());
+    let file = arguments.file.clone().or_else(|| client.file());
+    let file = file.ok_or_else(|| Error::message("name the client's file with --file"))?;
+    let document = Document::open(&file)?;
+    let has_repairs = document.has(&[list, REPAIRS]);
+    // A client that is put on the simulation must keep no way to real backends. The way back takes --repairs.
+    if has_repairs && options.demo {
+        entries.insert(REPAIRS.into(), entry(client, Profile::Mutation, options)?);
+    }
+    let before = document.text();
+    let verb = if entries.keys().all(|name| document.has(&[list, name])) { "Updated" } else { "Added" };
+    for (name, entry) in &*entries {
+        // Key by key, so that an `env` that the user has added stays.
+        for (key, value) in entry.as_object().into_iter().flatten() {
+            document.set(&[list, name, key], value.clone())?;
+        }
+    }
+    let is_changed = document.text() != before;
+    if is_changed {
+        document.save()?;
+    }
+
+    let names = entries.keys().map(String::as_str).collect::<Vec<_>>().join(" and ");
+    let backends = if options.demo { "the simulation" } else { "real backends" };
+    if options.json {
+        print_json(&json!({ "file": file.to_string_lossy(), "entries": entries, "changed": is_changed }))?;
+    } else if is_changed {
+        say!("{GOOD}{verb} {names}{GOOD:#} in {}, on {backends}. Restart the client.", shown(&file))?;
+    } else {
+        say!("Nothing changed: {} already has {names}, on {backends}.", shown(&file))?;
+    }
+    if has_repairs && !entries.contains_key(REPAIRS) {
+        remark(&format!("{REPAIRS} keeps its earlier settings and backends; add --repairs to give it these"));
+    }
+    Ok(())
+}
+
+fn can_start_repairs(options: &Options) -> bool {
+    let settings =
+        options.sources().and_then(|sources| sources.with_flag("Profile", Profile::Mutation.to_string()).load());
+    settings.is_ok_and(|settings| {
+        Policy::new(settings.rules, &tools::operations()).start_up_faults(Audience::One, Timestamp::now()).0.is_empty()
+    })
 }
 
 /// Names the settings file and copies nothing from it or from the environment, so no secret is written.

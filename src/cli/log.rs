@@ -20,18 +20,27 @@ pub struct Log {
     drained: mpsc::Receiver<()>,
 }
 
-pub fn start(level: LevelFilter) -> Log {
+/// Only our own lines: libraries log arguments, headers and statements at their lower levels.
+pub fn up_to(level: LevelFilter) -> Targets {
+    Targets::new().with_target("sluice", level)
+}
+
+/// Leaves out what the command and its answer already tell a person, such as that the gate denied the call.
+pub fn beside_an_answer() -> Targets {
+    up_to(LevelFilter::WARN).with_target("sluice::gate", LevelFilter::ERROR)
+}
+
+pub fn start(wanted: Targets) -> Log {
     let (at_end, drained) = mpsc::channel();
     let (queue, guard) = NonBlockingBuilder::default()
         .buffered_lines_limit(MAX_WAITING_LINES)
         .finish(Stderr { at_end, batch: Vec::new() });
     // Dropped while the queue is full, the guard would complain on stdout.
     std::mem::forget(guard);
-    // Libraries log arguments, headers and statements at their lower levels.
-    let ours = Targets::new().with_target("sluice", level);
+
     tracing_subscriber::registry()
         .with(tracing_subscriber::fmt::layer().with_target(false).with_writer(queue.clone()))
-        .with(ours)
+        .with(wanted)
         .init();
     Log { queue, drained }
 }

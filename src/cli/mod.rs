@@ -23,6 +23,7 @@ mod tools;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
 
 use error::{Error, Exit};
 use options::Options;
@@ -68,14 +69,20 @@ enum Command {
     #[command(subcommand)]
     Token(token::Command),
     /// Print a script that completes commands in your shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
     /// Run and manage the server that OpenTelemetry collectors dial
     Hub(hub::Arguments),
 }
 
 pub fn run() -> ExitCode {
     let Cli { command, options } = Cli::parse();
-    let log = log::start(options.log);
+    let log = log::start(match (options.log, &command) {
+        (None, Some(Command::Call(_))) => log::beside_an_answer(),
+        (level, _) => log::up_to(level.unwrap_or(LevelFilter::INFO)),
+    });
     let result = match command.unwrap_or(Command::Serve(serve::Arguments::default())) {
         Command::Demo(arguments) => demo::run(arguments, &options),
         Command::Serve(arguments) => serve::run(arguments, &options),

@@ -32,9 +32,9 @@ pub struct Options {
     /// Print JSON, for scripts
     #[arg(long, global = true)]
     pub json: bool,
-    /// How much to log on stderr: off, error, warn, info, debug or trace
-    #[arg(long, global = true, env = "SLUICE_LOG", default_value = "info", value_name = "LEVEL")]
-    pub log: LevelFilter,
+    /// How much to log on stderr: off, error, warn, info, debug or trace [default: info]
+    #[arg(long, global = true, env = "SLUICE_LOG", value_name = "LEVEL")]
+    pub log: Option<LevelFilter>,
 }
 
 fn toolset_names() -> clap::builder::PossibleValuesParser {

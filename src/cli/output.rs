@@ -24,6 +24,11 @@ macro_rules! say {
 }
 pub(super) use say;
 
+/// A remark on stderr, which keeps it out of output that is piped on.
+pub fn remark(text: &str) {
+    writeln!(anstream::stderr(), "{CAUTION}note:{CAUTION:#} {}", printable(text)).ok();
+}
+
 pub fn print_json(value: &impl Serialize) -> io::Result<()> {
     writeln!(io::stdout(), "{}", printable(&serde_json::to_string(value)?))
 }

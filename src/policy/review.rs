@@ -52,6 +52,13 @@ impl Audience {
 }
 
 impl Policy {
+    pub const AFTER_EXPIRY: &str = "Add a grant with `sluice policy grant`, or start with --profile ReadOnly.";
+
+    /// The ordinary end of a policy, which needs no mending.
+    pub fn expired() -> Fault {
+        Fault::at(EXPIRES_AT, format!("has passed, so the policy has expired. {}", Self::AFTER_EXPIRY))
+    }
+
     /// Why a server must not start.
     pub fn start_up_faults(&self, audience: Audience, now: Timestamp) -> Faults {
         let Authorization { principal, expires_at, tokens, reads, .. } = self.authorization();
@@ -73,7 +80,7 @@ impl Policy {
             }
             match expires_at {
                 None => faults.push(Fault::at(EXPIRES_AT, "is required for Mutation")),
-                Some(expiry) if *expiry <= now => faults.push(Fault::at(EXPIRES_AT, "is not in the future")),
+                Some(expiry) if *expiry <= now => faults.push(Self::expired()),
                 Some(_) => {}
             }
         }
@@ -118,7 +125,7 @@ impl Policy {
         for grant in grants {
             let expiry = self.authorization().end_of(&grant.reach);
             let is_destructive = grant.operations.iter().any(|operation| destructive.contains(&operation.as_str()));
-            let is_unchecked = is_destructive && grant.approval != Some(Approval::Required);
+
             for (key, name) in
                 grant.reach.names().into_iter().chain(grant.targets.iter().map(|target| ("Targets", target)))
             {
@@ -127,8 +134,16 @@ impl Policy {
             note(grant.reach.event_store == Scope::ALL, fault(grant, "EventStore", "matches every store and service"));
             note(grant.reach.namespace == Scope::ALL, fault(grant, "Namespace", "matches every namespace and tenant"));
             note(
-                is_unchecked && grant.targets.iter().any(|target| target == Scope::ALL),
-                fault(grant, "Targets", "allows a destructive operation on every target without approval"),
+                grant.approval != Some(Approval::Required) && grant.targets.iter().any(|target| target == Scope::ALL),
+                fault(
+                    grant,
+                    "Targets",
+                    if is_destructive {
+                        "allows a destructive operation on every target without approval"
+                    } else {
+                        "matches every target"
+                    },
+                ),
             );
             note(
                 grant.approval == Some(Approval::Required) && approvers.is_empty(),

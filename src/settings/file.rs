@@ -11,6 +11,7 @@ use jsonc_parser::{CollectOptions, ParseOptions};
 
 use super::layers::{Content, Entry, Layer, Origin, below_section, is_above_section};
 use super::{Fault, Faults};
+use crate::base::text::printable;
 
 pub const FILE_NAME: &str = "appsettings.json";
 const MAX_BYTES: u64 = 4 << 20;
@@ -47,7 +48,9 @@ pub fn is_in_working_directory() -> bool {
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>, Fault> {
-    let unreadable = |error: std::io::Error| Fault::of_file(format!("cannot be read: {error}"));
+    let unreadable = |error: std::io::Error| {
+        Fault::of_file(format!("cannot be read at {}: {error}", printable(&path.to_string_lossy())))
+    };
     // Asked before opening, since opening a pipe would block.
     let metadata = path.metadata().map_err(unreadable)?;
     if !metadata.is_file() {

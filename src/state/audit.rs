@@ -39,6 +39,9 @@ pub struct Record {
     pub action_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approver: Option<String>,
+    /// The login under which a proposal was decided, by its environment's word. A rejection is not signed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
     /// The call was made under `--demo`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub simulated: bool,
@@ -46,6 +49,8 @@ pub struct Record {
 
 impl Record {
     pub const ALLOWED: &str = "allowed";
+    /// The `tool` of a person's decision on a proposal, whose `principal` is the proposer.
+    pub const DECISIONS: &str = "approvals";
 
     pub fn new(client: String, tool: String, outcome: &str) -> Self {
         Self {
@@ -63,6 +68,7 @@ impl Record {
             change_id: None,
             action_id: None,
             approver: None,
+            account: None,
             simulated: false,
         }
     }

@@ -7,10 +7,13 @@ use super::read::AnyRead;
 use super::schema::DRY_RUN;
 use super::tool::Kind;
 use super::{Call, Tool, arguments};
-use crate::base::{Code, Failure, Result, Scope};
+use crate::base::{Code, Failure, Result, Scope, mask};
 use crate::gate::{ApprovalRule, Mode};
 use crate::policy::Claim;
 use crate::settings::Capability;
+
+/// The arguments in which a caller says why. They are stored, and shown to people.
+const REMARKS: [&str; 2] = ["reason", "note"];
 
 pub(super) enum Asked {
     Read(Box<dyn AnyRead>),
@@ -44,6 +47,7 @@ impl Asked {
                 let mut arguments = arguments.map_err(as_bad_request)?;
                 let is_dry_run = arguments.shift_remove(DRY_RUN).is_some_and(|flag| flag == true);
                 let mode = if is_dry_run { Mode::DryRun } else { Mode::Direct };
+                mask_remarks(&mut arguments);
                 Ok(Self::Change(StatedChange::of(tool, arguments.into(), call)?, mode))
             }
             Kind::RunApproved => Ok(Self::RunApproved(arguments.map_err(as_bad_request)?.into())),
@@ -65,6 +69,14 @@ impl StatedChange {
         let steps = bind(&arguments).map_err(as_bad_request)?;
         let claim = steps.stated_claim(call).map_err(as_bad_request)?;
         Ok(Self { operation: tool.name(), arguments, steps, claim, rule: approval_rule(call) })
+    }
+}
+
+fn mask_remarks(arguments: &mut Map<String, Value>) {
+    for name in REMARKS {
+        if let Some(Value::String(remark)) = arguments.get_mut(name) {
+            *remark = mask::credentials(remark).into_owned();
+        }
     }
 }
 

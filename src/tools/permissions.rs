@@ -22,6 +22,8 @@ pub(super) fn tools() -> Vec<Tool> {
 /// Tells you what you may do right now and until when: the changes that you are granted, the business data that
 /// you may read, and your limits. Call it before a change, instead of probing. After a denial, pass that call's tool and
 /// arguments: it then says what is wrong with them (bad_request), or which grant to ask the operator for.
+/// A grant's maxTargets is the limit behind too_many_targets. No grant cures chronicle_denied or backend_denied: the backend
+/// refused Sluice's credentials, and the operator runs `sluice doctor`.
 #[derive(Deserialize, JsonSchema)]
 struct DescribePermissions {
     /// The tool of a call to look at. The call is not made.

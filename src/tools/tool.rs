@@ -118,6 +118,18 @@ impl Tool {
         matches!(self.kind, Kind::Change { .. })
     }
 
+    /// Whether a call could ever name this target. It cannot where the one argument that it needs is a GUID, and this is none.
+    pub fn can_target(&self, target: &str) -> bool {
+        let schema = self.input_schema();
+        let description = match schema.get("required").and_then(Value::as_array).map(Vec::as_slice) {
+            Some([Value::String(sole)]) => {
+                schema.get("properties").and_then(|all| all.get(sole)?.get("description")?.as_str())
+            }
+            _ => None,
+        };
+        !description.is_some_and(|text| text.starts_with("A GUID")) || super::chronicle::guid("", target).is_ok()
+    }
+
     /// `None` unless it is an operation.
     pub(super) fn approval_rule(&self, call: &Call) -> Option<ApprovalRule> {
         let Kind::Change { approval_rule, .. } = self.kind else { return None };

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use crate::base::Scope;
 use crate::base::clock::Timestamp;
 use crate::cli::output::{BAD, CAUTION, GOOD, print_json, say, shown};
 use crate::cli::{Error, Exit, Options};
@@ -42,12 +43,27 @@ impl Review {
         let destructive = tools::catalogue().iter().filter(|tool| tool.effect() == Effect::DestructiveChange);
         let destructive: Vec<_> = destructive.map(Tool::name).collect();
         review.warnings = [settings.warnings.clone(), policy.risks(&destructive, now)].concat();
+        for grant in &policy.authorization().grants {
+            if stray_target(&grant.operations, &grant.targets).is_some() {
+                review.warnings.push(Fault::at(
+                    &format!("{}:Targets", grant.reach.path),
+                    "has one that is not a GUID, and so matches no call of these operations",
+                ));
+            }
+        }
         let bytes = review.file.as_deref().and_then(|path| file::read(path).ok());
         if bytes.is_some_and(|bytes| file::decode(&bytes).contains(char::REPLACEMENT_CHARACTER)) {
             review.warnings.push(Fault::of_file("is not UTF-8, so `sluice policy` cannot edit it"));
         }
         (review, Some(settings))
     }
+}
+
+/// A target that none of these operations could ever name.
+pub(super) fn stray_target<'a>(operations: &[String], targets: &'a [String]) -> Option<&'a String> {
+    let rules_out = |operation: &String, target| tools::find(operation).is_some_and(|tool| !tool.can_target(target));
+    let mut named = targets.iter().filter(|target| *target != Scope::ALL && !operations.is_empty());
+    named.find(|target| operations.iter().all(|operation| rules_out(operation, target.as_str())))
 }
 
 pub fn run(is_strict: bool, options: &Options) -> Result<Exit, Error> {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use super::check::stray_target;
 use crate::base::clock::{Timestamp, parse_span};
 use crate::base::names;
 use crate::cli::settings_edit::{SettingsEdit, not_blank, require_unrevoked};
@@ -54,6 +55,12 @@ fn operation(name: &str) -> Result<String, String> {
 }
 
 pub fn run(arguments: &Arguments, options: &Options) -> Result<Exit, Error> {
+    if let Some(target) = stray_target(&arguments.operations, &arguments.targets) {
+        return Err(Error::Usage(format!("--target {target} would match no call: give a GUID, or '*'")));
+    }
+    if options.demo && options.config.is_none() {
+        return Err(Error::Usage("a grant in your usual settings file would also hold for real backends; give --demo a file of its own, as with --config demo.json".into()));
+    }
     let mut edit = SettingsEdit::open(options)?;
     let settings = edit.sound_settings()?;
     let policy = &settings.rules.authorization;
@@ -99,7 +106,10 @@ pub fn run(arguments: &Arguments, options: &Options) -> Result<Exit, Error> {
     }
 
     if options.demo {
-        edit.notes.push("--demo has no policy of its own: this grant also holds for real backends of that name".into());
+        edit.notes.push(
+            "on a server that reads this file without --demo, the grant also holds for real backends of that name"
+                .into(),
+        );
     }
 
     let edited = Policy::new(edit.sound_settings()?.rules, &tools::operations());

@@ -54,12 +54,18 @@ fn revoke(principal: &str, options: &Options) -> Result<Exit, Error> {
     if !settings.rules.authorization.revokes(principal) {
         return Err(faults.into());
     }
-    let known = Vec::from_iter(settings.rules.authorization.names());
-    if !known.contains(&principal) {
-        edit.notes.push(format!(
-            "nobody in this file has that name, and names match exactly; it has: {}",
-            if known.is_empty() { "none".into() } else { known.join(", ") }
-        ));
+    let (servers, _) = edit.servers()?;
+    let mut known = settings.rules.authorization.names();
+    known.extend(servers.iter().filter_map(|server| server.principal.as_deref()));
+    if known.contains(principal) {
+        return edit.save(options, None)?.report(&format!("Revoked {principal}"), options);
     }
-    edit.save(options, None)?.report(&format!("Revoked {principal}"), options)
+    // It is listed all the same, as a server that starts later may take that name from its environment.
+    let known = if known.is_empty() { "none".into() } else { Vec::from_iter(known).join(", ") };
+    edit.notes.push(format!(
+        "this may have stopped nobody: names match exactly, and this file and its servers have: {known}"
+    ));
+    edit.save(options, None)?
+        .report(&format!("Found nobody named {principal}, but listed the name as revoked"), options)?;
+    Ok(Exit::Failed)
 }

@@ -292,3 +292,17 @@ fn both_sides_are_told_when_nobody_can_approve() {
     stop(&mut proposed.server).ends("pending_approval").says("Nobody can approve");
     proposed.deployment.run(&["approve", &proposed.id]).exits(1).says("Approvers is empty");
 }
+
+#[test]
+fn the_trail_shows_a_decision_under_whoever_made_it() {
+    let Proposed { deployment, id, .. } = Proposed::approved();
+    Finished::of(deployment.command().args(["reject", &id]).envs([("USER", "operator"), ("USERNAME", "operator")]))
+        .exits(0);
+    let shown = deployment.run(&["audit", "--tool", "approvals"]);
+    let lines = shown.omits("no tool").stdout.lines();
+    assert_eq!(
+        lines.map(|line| line.split_whitespace().skip(2).collect::<Vec<_>>().join(" ")).collect::<Vec<_>>(),
+        [(APPROVER, "approved"), ("operator", "rejected")]
+            .map(|(who, what)| format!("{who} approvals {what} {id} proposed by {PRINCIPAL}"))
+    );
+}

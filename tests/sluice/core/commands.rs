@@ -13,13 +13,20 @@ fn a_call_from_a_terminal_passes_the_same_gate() {
     let target = format!("jobId={}", job());
     deployment.run(&["call", "stop_job", &target]).exits(1).says("ReadOnly");
     deployment.write(amended(json!({ "ExpiresAt": in_seconds(-1) })));
-    deployment.run(&["call", "stop_job", &target]).exits(3).says("policy_expired");
+    deployment
+        .run(&["call", "stop_job", &target])
+        .exits(3)
+        .says("policy_expired")
+        .says("sluice policy explain")
+        .omits("WARN");
+    deployment.run(&["call", "stop_job", &target, "--log", "info"]).says("WARN");
+    assert_eq!(deployment.run(&["--demo", "call", "list_jobs"]).exits(0).stderr, "");
     assert_eq!(
         deployment.run(&["call", "get_events", "limit=2", r#"{"from": 5}"#]).exits(0).json()["items"][1]["sequenceNumber"],
         6
     );
     deployment.write(allowing());
-    deployment.run(&["call", "stop_job", &target, "dryRun=true", "dryRun=false"]).exits(2).says("twice");
+    deployment.run(&["call", "stop_job", &target, "dryRun=true", "dryRun=false"]).exits(2).says("twice").says("commas");
     deployment.run(&["call", "list_jobs", "status=Runing"]).exits(1).says("invalid_argument");
     assert!(chronicle.commands().is_empty());
     assert_eq!(deployment.run(&["call", "stop_job", &target, "--json"]).exits(0).json()["outcome"], "changed");
@@ -37,6 +44,7 @@ fn tools_lists_what_a_client_would_see_and_describes_one() {
     deployment.run(&["tools"]).says("list_jobs").omits("stop_job").omits("\u{1b}");
     deployment.run(&["tools", "delete_job"]).says("destructive").says("dryRun");
     deployment.run(&["completions", "bash"]).exits(0).says("approvals");
+    deployment.run(&["completions", "PowerShell"]).exits(0).says("approvals");
 }
 
 #[test]
@@ -58,6 +66,9 @@ fn doctor_says_where_settings_came_from_and_what_to_mend() {
     deployment.run(&["doctor"]).exits(1).says("fix:").omits("sluice doctor");
     fs::write(deployment.file(), "{").unwrap();
     deployment.run(&["doctor"]).exits(4).says("is not JSON");
+    deployment.write(json!({}));
+    deployment.run(&["doctor"]).says("None is needed yet").omits("can edit the policy");
+    deployment.run(&["--config", "missing.json", "serve"]).exits(4).says("missing.json");
 }
 
 #[test]
@@ -114,4 +125,35 @@ fn install_knows_each_clients_file() {
         let written: Value = serde_json::from_slice(&fs::read(deployment.home().join(file)).unwrap()).unwrap();
         assert_eq!(written[list]["sluice"]["args"], json!(["--profile", "ReadOnly", "--config", deployment.file()]));
     }
+}
+
+#[test]
+fn an_expired_policy_is_told_as_that_with_its_cure() {
+    let (_chronicle, deployment) = incident();
+    deployment.write(amended(json!({ "ExpiresAt": in_seconds(-1) })));
+    for command in ["serve", "doctor"] {
+        deployment.run(&[command]).exits(4).says("has expired").says("--profile ReadOnly").omits("Mend it");
+    }
+    deployment.run(&["serve", "--profile", "ReadOnly"]).exits(0);
+}
+
+#[test]
+fn install_moves_repairs_to_the_simulation_and_back_only_when_asked() {
+    let deployment = Deployment::new(json!({}));
+    let install = |more: &[&str]| deployment.run(&[&["install", "cursor", "--file", "mcp.json"], more].concat());
+    let simulated = || {
+        let file: Value = serde_json::from_slice(&fs::read(deployment.home().join("work/mcp.json")).unwrap()).unwrap();
+        ["sluice", "sluice-repairs"].map(|name| file["mcpServers"][name]["args"].to_string().contains("--demo"))
+    };
+    install(&["--demo"]).exits(0).says("Added").omits("sluice-repairs");
+    assert!(install(&["--repairs", "--print"]).says("only while there is a grant").json().is_object());
+    install(&["--repairs"]).says("Added").says("only while there is a grant");
+    deployment.write(allowing());
+    install(&["--repairs"]).exits(0).says("Nothing changed").omits("only while");
+    install(&["--demo"]).says("Updated sluice and sluice-repairs").says("the simulation");
+    assert_eq!(simulated(), [true, true]);
+    install(&[]).says("sluice-repairs keeps");
+    assert_eq!(simulated(), [false, true]);
+    install(&["--repairs"]).says("real backends");
+    assert_eq!(simulated(), [false, false]);
 }

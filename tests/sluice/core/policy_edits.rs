@@ -46,6 +46,8 @@ fn check_reports_every_fault_and_risky_grants() {
         .says("the nearest is Targets");
     deployment.write(with_grant(json!({ "Namespace": "europe " })));
     deployment.run(&["policy", "check"]).exits(0).says("Namespace starts or ends with a space");
+    deployment.write(with_grant(json!({ "Targets": ["*"] })));
+    deployment.run(&["policy", "check", "--strict"]).exits(4).says("Targets matches every target");
     deployment.write(with_grant(json!({ "EventStore": "*", "Operations": ["delete_job"], "Targets": ["*"] })));
     deployment.run(&["policy", "check"]).exits(0).says("every store").says("destructive");
     assert_eq!(
@@ -112,7 +114,8 @@ fn an_edit_keeps_comments_and_says_which_servers_it_reached() {
     deployment.run(&["policy", "revoke", ""]).exits(2);
     deployment
         .run(&["policy", "revoke", "night-shift"])
-        .exits(0)
+        .exits(1)
+        .omits("Revoked")
         .says("reached no running server")
         .says("names match exactly");
 }
@@ -172,7 +175,7 @@ fn edits_work_on_a_file_of_flat_keys_and_lose_nothing_when_they_race() {
     assert_eq!(["delete_job", "stop_job"].map(|tool| explained(&deployment, tool)), ["allowed"; 2]);
     let names = ["a", "b", "c", "d", "e", "f"];
     std::thread::scope(|scope| {
-        names.iter().for_each(|name| drop(scope.spawn(|| deployment.run(&["policy", "revoke", name]).exits(0).code)))
+        names.iter().for_each(|name| drop(scope.spawn(|| deployment.run(&["policy", "revoke", name]).exits(1).code)))
     });
     let mut revoked =
         sluice::settings::Sources::of_file(deployment.file()).unwrap().load().unwrap().rules.authorization.revoked;
@@ -201,11 +204,12 @@ fn a_file_that_cannot_be_understood_is_left_as_it_is() {
 fn an_edit_keeps_a_link_and_the_permissions() {
     use std::os::unix::fs::{PermissionsExt, symlink};
     let deployment = Deployment::new(json!({}));
+    deployment.write(allowing());
     let real = deployment.home().join("real.json");
     fs::rename(deployment.file(), &real).and_then(|()| symlink(&real, deployment.file())).unwrap();
     fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
     deployment.run(&["policy", "revoke", PRINCIPAL]).exits(0);
-    assert!(deployment.file().is_symlink() && fs::read_to_string(&real).unwrap().contains(PRINCIPAL));
+    assert!(deployment.file().is_symlink() && fs::read_to_string(&real).unwrap().contains("RevokedPrincipals"));
     assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o640);
 }
 
@@ -228,4 +232,42 @@ fn grant_does_not_merge_with_a_grant_of_the_environment() {
     deployment.write(with_grant(json!({ "Operations": ["stop_job", "resume_job", "delete_job"] })));
     Finished::of(deployment.command().args(["policy", "check"]).envs(variables(&allowing())))
         .says("Grants:0 is partly from the file");
+}
+
+#[test]
+fn a_target_that_no_call_could_name_is_not_granted() {
+    let deployment = Deployment::new(json!({}));
+    let grant = |operations: &str| {
+        let command = format!("policy grant {operations} --store a --namespace b --target JOB_ID --for 1m");
+        deployment.run(&command.split(' ').collect::<Vec<_>>())
+    };
+    grant("stop_job resume_job").exits(2).says("give a GUID");
+    assert!(!fs::read_to_string(deployment.file()).unwrap().contains("JOB_ID"));
+    grant("stop_job pause_projection").exits(0);
+    deployment.write(with_grant(json!({ "Targets": [job(), "JOB_ID"] })));
+    deployment.run(&["policy", "check", "--strict"]).exits(4).says("not a GUID");
+
+    let mut by_guid = sluice::tools::operations();
+    by_guid.retain(|name| !sluice::tools::find(name).unwrap().can_target("JOB_ID"));
+    by_guid.sort_unstable();
+    assert_eq!(by_guid, ["delete_job", "ignore_recommendation", "perform_recommendation", "resume_job", "stop_job"]);
+}
+
+#[test]
+fn a_grant_for_the_demo_stays_out_of_the_usual_file() {
+    let deployment = Deployment::new(json!({}));
+    let words = "--demo policy grant stop_job --store * --namespace * --target * --for 1m".split(' ');
+    Finished::of(deployment.command().env_remove("SLUICE_CONFIG").args(words.clone()))
+        .exits(2)
+        .says("--config demo.json");
+    assert!(!deployment.home().join(".config").exists());
+    Finished::of(deployment.command().args(words)).exits(0).says("also holds for real backends");
+}
+
+#[test]
+fn revoke_knows_a_principal_that_only_a_servers_environment_names() {
+    let deployment = Deployment::new(json!({}));
+    let _server = Client::launch(deployment.command().envs(variables(&allowing())));
+    deployment.run(&["policy", "revoke", "night-shift-agnt"]).exits(1).says(PRINCIPAL);
+    deployment.run(&["policy", "revoke", PRINCIPAL]).exits(0).says("Revoked");
 }

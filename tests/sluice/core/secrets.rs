@@ -5,9 +5,10 @@ use sluice::demo::chronicle::shop;
 
 use super::{allowing, incident, job, variables};
 use crate::critter::cluster::unused_port;
-use crate::support::{Client, Deployment, Finished, merged};
+use crate::support::{Client, Deployment, Finished, grant, merged, mutation};
 
 const SECRET: &str = "Marked-secret";
+const CONFIG: &str = "receivers: {otlp: {}}\nexporters: {debug: {}}\nservice: {pipelines: {logs: {receivers: [otlp], exporters: [debug]}}}";
 
 #[test]
 fn credentials_reach_no_answer_log_record_or_command() {
@@ -40,13 +41,39 @@ fn credentials_reach_no_answer_log_record_or_command() {
             .omits(SECRET);
         server.close();
         assert!(!server.log().contains(SECRET), "{}", server.log());
-        let grant = format!("policy grant stop_job --store {} --namespace a --target b --for 1m --json", shop::STORE);
+        let grant = format!("policy grant stop_job --store {} --namespace a --target * --for 1m --json", shop::STORE);
         for command in
             ["doctor", "policy check", "policy explain get_events", "install cursor --print", "audit export", &grant]
         {
             deployment.run(&command.split(' ').chain(["--log", "trace"]).collect::<Vec<_>>()).omits(SECRET);
         }
     }
+    assert_is_not_stored(&deployment);
+}
+
+#[test]
+fn a_credential_in_a_reason_or_a_note_is_neither_stored_nor_shown() {
+    let deployment = Deployment::new(json!({}));
+    let grant = grant("*", "*", &["fleet_push_config", "acknowledge_alert"], &["*"]);
+    deployment.write(mutation([merged(grant, json!({ "Approval": "Required" }))]));
+    let mut server = Client::launch(deployment.command().arg("--demo"));
+    let why = format!("Rotating password={SECRET} tonight");
+    let alert = server.call("list_active_alerts", json!({})).items()[0]["id"].clone();
+    let push = json!({ "environment": "production", "instanceIds": ["gateway-3"], "config": CONFIG, "reason": why });
+    for (tool, arguments) in
+        [("fleet_push_config", push), ("acknowledge_alert", json!({ "alertId": alert, "note": why }))]
+    {
+        let proposed = server.call(tool, arguments);
+        let id = proposed.ends("pending_approval").omits(SECRET).json["actionId"].as_str().unwrap();
+        deployment.run(&["reject", id, "--reason", &why]).exits(0);
+        deployment.run(&["approvals", "show", id]).says(": Rotating password=[masked] tonight").omits(SECRET);
+    }
+    server.call("actions_list_mine", json!({})).says("Rotating").omits(SECRET);
+    server.close();
+    assert_is_not_stored(&deployment);
+}
+
+fn assert_is_not_stored(deployment: &Deployment) {
     for file in std::fs::read_dir(deployment.home().join("state")).unwrap() {
         assert!(!String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap_or_default()).contains(SECRET));
     }
