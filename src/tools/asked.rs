@@ -65,7 +65,7 @@ impl Asked {
 
 impl StatedChange {
     pub fn of(tool: &Tool, arguments: Value, call: &Call) -> Result<Self> {
-        let Kind::Change { bind, approval_rule } = tool.kind else { return Err(Code::BadRequest.into()) };
+        let Kind::Change { bind, approval_rule, .. } = tool.kind else { return Err(Code::BadRequest.into()) };
         let steps = bind(&arguments).map_err(as_bad_request)?;
         let claim = steps.stated_claim(call).map_err(as_bad_request)?;
         Ok(Self { operation: tool.name(), arguments, steps, claim, rule: approval_rule(call) })

@@ -24,6 +24,8 @@ pub trait Change: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     /// Whether it can lose something for good, so that clients should ask the user first.
     const DESTRUCTIVE: bool;
     const APPROVAL_RULE: fn(&Call) -> ApprovalRule = |_| ApprovalRule::AsGranted;
+    /// Whether a call could ever name this target, so that a grant with a mistyped one is noticed.
+    const CAN_TARGET: fn(&str) -> bool = |_| true;
 
     /// What `plan` learned that `apply` needs.
     type State: Send;

@@ -66,6 +66,7 @@ pub(super) enum Kind {
     Change {
         bind: fn(&Value) -> Result<Box<dyn AnyChange>>,
         approval_rule: fn(&Call) -> ApprovalRule,
+        can_target: fn(&str) -> bool,
     },
     /// Runs a change that was proposed under another tool's name.
     RunApproved,
@@ -83,8 +84,11 @@ impl Tool {
 
     pub fn change<T: Change>() -> Self {
         let effect = if T::DESTRUCTIVE { Effect::DestructiveChange } else { Effect::Change };
-        let kind =
-            Kind::Change { bind: |given| Ok(Box::new(arguments::bind::<T>(given)?)), approval_rule: T::APPROVAL_RULE };
+        let kind = Kind::Change {
+            bind: |given| Ok(Box::new(arguments::bind::<T>(given)?)),
+            approval_rule: T::APPROVAL_RULE,
+            can_target: T::CAN_TARGET,
+        };
         Self::new::<T>(T::NAME, T::TOOLSETS, effect, kind)
     }
 
@@ -118,16 +122,8 @@ impl Tool {
         matches!(self.kind, Kind::Change { .. })
     }
 
-    /// Whether a call could ever name this target. It cannot where the one argument that it needs is a GUID, and this is none.
     pub fn can_target(&self, target: &str) -> bool {
-        let schema = self.input_schema();
-        let description = match schema.get("required").and_then(Value::as_array).map(Vec::as_slice) {
-            Some([Value::String(sole)]) => {
-                schema.get("properties").and_then(|all| all.get(sole)?.get("description")?.as_str())
-            }
-            _ => None,
-        };
-        !description.is_some_and(|text| text.starts_with("A GUID")) || super::chronicle::guid("", target).is_ok()
+        !matches!(self.kind, Kind::Change { can_target, .. } if !can_target(target))
     }
 
     /// `None` unless it is an operation.

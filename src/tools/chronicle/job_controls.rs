@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::place::is_guid;
 use super::{Place, TOOLSETS, guid, jobs};
 use crate::base::{Failure, Result};
 use crate::chronicle::{Generation, Job, JobCommand, JobStatus};
@@ -88,6 +89,7 @@ impl<T: JobControl> Change for Commanding<T> {
     const NAME: &str = T::NAME;
     const TOOLSETS: &[Toolset] = TOOLSETS;
     const DESTRUCTIVE: bool = matches!(T::COMMAND, JobCommand::Delete);
+    const CAN_TARGET: fn(&str) -> bool = is_guid;
     type State = Job;
 
     fn claim(&self, call: &Call) -> Result<Claim> {

@@ -107,6 +107,10 @@ pub fn guid(argument: &str, text: &str) -> Result<Uuid> {
     text.parse().map(Hyphenated::into_uuid).map_err(malformed)
 }
 
+pub fn is_guid(text: &str) -> bool {
+    guid("", text).is_ok()
+}
+
 /// An optional name. Blank means omitted.
 pub fn given(name: &Option<String>) -> Option<&str> {
     name.as_deref().filter(|name| !name.trim().is_empty())

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::place::is_guid;
 use super::{Hinted, Place, TOOLSETS, guid};
 use crate::base::page::{Page, Paging};
 use crate::base::{Result, Scope};
@@ -68,6 +69,7 @@ impl Change for PerformRecommendation {
     const NAME: &str = "perform_recommendation";
     const TOOLSETS: &[Toolset] = TOOLSETS;
     const DESTRUCTIVE: bool = true;
+    const CAN_TARGET: fn(&str) -> bool = is_guid;
     type State = Uuid;
 
     fn claim(&self, call: &Call) -> Result<Claim> {
@@ -91,6 +93,7 @@ impl Change for IgnoreRecommendation {
     const NAME: &str = "ignore_recommendation";
     const TOOLSETS: &[Toolset] = TOOLSETS;
     const DESTRUCTIVE: bool = false;
+    const CAN_TARGET: fn(&str) -> bool = is_guid;
     type State = Uuid;
 
     fn claim(&self, call: &Call) -> Result<Claim> {
