@@ -12,7 +12,7 @@ use crate::measure::{Prepared, medians, ratio, row, show, table};
 use crate::support::http::Http;
 use crate::support::{Client, Deployment, merged};
 
-const TIME_PER_CELL: Duration = Duration::from_millis(150);
+const TIME_PER_CELL: Duration = Duration::from_millis(300);
 const EVERY_TOOL: [&str; 2] = ["--toolsets", "all"];
 
 static TIMED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
@@ -36,12 +36,13 @@ impl Servers {
     }
 
     pub fn time(&mut self, request: &Prepared, direct: &mut dyn FnMut()) -> Timing {
+        self.http.reconnect();
         for answer in [request.ask(&mut self.stdio), request.post(&mut self.http)] {
             assert!(!answer.contains(r#""isError":true"#) && answer.contains("structuredContent"), "{answer}");
         }
         let started = Instant::now();
         request.ask(&mut self.stdio);
-        let rounds = TIME_PER_CELL.div_duration_f64(started.elapsed()).clamp(7.0, 500.0) as usize;
+        let rounds = TIME_PER_CELL.div_duration_f64(started.elapsed()).clamp(7.0, 1000.0) as usize;
         let [direct, stdio, http] = medians(
             rounds,
             [direct, &mut || drop(request.ask(&mut self.stdio)), &mut || drop(request.post(&mut self.http))],

@@ -15,7 +15,7 @@ use crate::health::Coverage;
 
 const MOST_COUNTED: u64 = 2000;
 /// In a large table, each match of a filter that has no index can lie many rows after the last.
-const MOST_COUNTED_IN_A_LARGE_TABLE: u64 = 500;
+const MOST_COUNTED_IN_A_LARGE_TABLE: u64 = 200;
 const LARGE_TABLE: u64 = 20_000;
 /// For the coverage and the notes.
 const NOTE_BYTES: usize = 2000;
@@ -128,7 +128,7 @@ impl Window {
     fn most_counted(&self, select: &Select) -> u64 {
         match select.estimated_rows {
             _ if self.counts_all => i64::MAX.unsigned_abs() - 1,
-            Some(LARGE_TABLE..) => MOST_COUNTED_IN_A_LARGE_TABLE,
+            Some(LARGE_TABLE..) => MOST_COUNTED_IN_A_LARGE_TABLE.max(self.limit as u64),
             _ => MOST_COUNTED,
         }
     }

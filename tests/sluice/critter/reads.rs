@@ -93,7 +93,7 @@ fn a_large_table_is_counted_less_far_and_every_page_has_the_count() {
     let fixture = Fixture::new();
     fixture.sql("select fixture.events(101, 25000); analyze events.mt_events");
     let mut served = Served::new(&fixture);
-    served.call("query_events", json!({})).says(r#""totalCount":500,"#).says(r#""totalCountIsFloor":true"#);
+    served.call("query_events", json!({})).says(r#""totalCount":200,"#).says(r#""totalCountIsFloor":true"#);
     served.call("query_events", json!({ "exactCount": true })).says(r#""totalCount":25000,"#);
     let stream = json!({ "streamId": id(9), "limit": 4 });
     let first = served.call("query_events", stream.clone());

@@ -44,6 +44,11 @@ impl Http {
         Self { address: address().unwrap(), server, connection: None }
     }
 
+    /// The server closes a connection that has been idle.
+    pub fn reconnect(&mut self) {
+        self.connection = None;
+    }
+
     pub fn call(&mut self, secret: &str, tool: &str, arguments: Value) -> Answer {
         let request = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": tool, "arguments": arguments } });
         let response = self.post(&[("Authorization", &format!("Bearer {secret}"))], &request.to_string());
