@@ -12,6 +12,8 @@ const MAX_NAMED_CUTS: usize = 4;
 const LEAST_VALUE_BYTES: usize = 48;
 const ADVICE: &str = "Ask for less at once, or have the operator raise Limits:MaxAnswerBytes.";
 
+type Fields = Vec<(String, Json)>;
+
 /// How large an answer may be, and what it may not show.
 #[derive(Clone, Debug)]
 pub struct Bound {
@@ -63,9 +65,9 @@ impl Bound {
         if json.as_str().len() <= self.max_bytes {
             return json;
         }
-        let mut cuts = Vec::new();
-        let shrunk = shrink(json, self.max_bytes.saturating_sub(NOTE_BYTES), "", &mut cuts);
-        let Some(mut fields) = shrunk.fields() else { return shrunk };
+        let (room, mut cuts) = (self.max_bytes.saturating_sub(NOTE_BYTES), Vec::new());
+        let Some(fields) = json.fields() else { return shrink(json, room, "", &mut cuts) };
+        let mut fields = shrink_fields(fields, room, "", &mut cuts);
         fields.retain(|(name, _)| name != "cut");
         if let Some((_, truncated)) = fields.iter_mut().find(|(name, _)| name == "truncated") {
             *truncated = Json::of(&true);
@@ -82,7 +84,7 @@ fn shrink(json: Json, room: usize, path: &str, cuts: &mut Vec<String>) -> Json {
     if size <= room {
         json
     } else if let Some(fields) = json.fields() {
-        shrink_object(fields, room, path, cuts)
+        Json::object(shrink_fields(fields, room, path, cuts))
     } else if let Some(items) = json.decode() {
         shrink_list(items, room, path, cuts)
     } else {
@@ -108,7 +110,7 @@ fn shrink_list(items: Vec<Json>, room: usize, path: &str, cuts: &mut Vec<String>
 }
 
 /// Small values stay whole, and the large ones share what is left equally.
-fn shrink_object(mut fields: Vec<(String, Json)>, room: usize, path: &str, cuts: &mut Vec<String>) -> Json {
+fn shrink_fields(mut fields: Fields, room: usize, path: &str, cuts: &mut Vec<String>) -> Fields {
     let label_bytes = |name: &str| Json::of(name).as_str().len() + 2;
     let total = fields.len();
     let mut used = 1;
@@ -129,7 +131,7 @@ fn shrink_object(mut fields: Vec<(String, Json)>, room: usize, path: &str, cuts:
         *value = shrink(std::mem::take(value), left / (count - index), &path, cuts);
         left = left.saturating_sub(value.as_str().len());
     }
-    Json::object(fields)
+    fields
 }
 
 /// The start of `whole` that takes at most `room` bytes as a JSON string.
