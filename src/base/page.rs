@@ -92,11 +92,19 @@ impl Page {
         limit: usize,
         bound: &Bound,
     ) -> Self {
+        Self::fill_with_json(items.into_iter().map(|(key, item)| (key, Json::of(&item))), limit, bound)
+    }
+
+    pub fn fill_with_json<K: Serialize>(
+        items: impl IntoIterator<Item = (K, Json)>,
+        limit: usize,
+        bound: &Bound,
+    ) -> Self {
         let bound = bound.less(ENVELOPE_BYTES);
         let mut page = Self::default();
         let (mut used, mut last) = (0, None);
         for (key, item) in items {
-            let item = (page.items.len() < limit).then(|| bound.fit(&item));
+            let item = (page.items.len() < limit).then(|| bound.fit_json(item));
             let Some(item) = item.filter(|item| last.is_none() || used + item.as_str().len() <= bound.max_bytes())
             else {
                 page.truncated = true;

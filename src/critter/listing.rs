@@ -195,7 +195,7 @@ impl Window {
                 break;
             }
         }
-        let mut page = Page::fill(items, self.limit, &self.bound).with_total(total);
+        let mut page = Page::fill_with_json(items, self.limit, &self.bound).with_total(total);
         if let Some(cursor) = stopped_at.filter(|_| !page.truncated) {
             page = page.continued_after(&cursor);
         }

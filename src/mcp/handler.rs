@@ -1,7 +1,7 @@
 //! Answers MCP requests from the toolbox.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures_util::future::BoxFuture;
 use rmcp::model::{
@@ -35,6 +35,10 @@ const MAX_COMPLETIONS: usize = 100;
 pub struct Handler {
     toolbox: Arc<Toolbox>,
 }
+
+/// Where a transport that sees only encoded messages finds a tool's answer. It travels with the HTTP request.
+#[derive(Clone, Default)]
+pub(super) struct AnswerCopy(pub Arc<OnceLock<String>>);
 
 type Context = RequestContext<RoleServer>;
 
@@ -74,7 +78,13 @@ impl ServerHandler for Handler {
             progress: progress.as_ref().map(|sink| sink as ProgressSink<'_>),
             cancellation: &context.ct,
         });
-        match Box::pin(reply).await {
+        let reply = Box::pin(reply).await;
+        if let Reply::Answer(answer) | Reply::Failed { answer, .. } = &reply
+            && let Some(AnswerCopy(copy)) = http_request(&context).and_then(|request| request.extensions.get())
+        {
+            copy.get_or_init(|| answer.clone());
+        }
+        match reply {
             Reply::Answer(answer) => Ok(CallToolResult::success(vec![ContentBlock::text(answer)]).into()),
             Reply::Failed { answer, .. } => Ok(CallToolResult::error(vec![ContentBlock::text(answer)]).into()),
             Reply::NotOffered(failure) => Err(invalid(failure)),
@@ -136,10 +146,14 @@ impl ServerHandler for Handler {
     }
 }
 
+fn http_request(context: &Context) -> Option<&http::request::Parts> {
+    context.extensions.get()
+}
+
 /// The caller, and the name that its program goes by.
 fn identify(context: &Context) -> Result<(&Caller, String), ErrorData> {
     let name = |client: Implementation| format!("{} {}", client.name, client.version);
-    let Some(request) = context.extensions.get::<http::request::Parts>() else {
+    let Some(request) = http_request(context) else {
         return Ok((&Caller::Deployment, context.client_info().map(name).unwrap_or_default()));
     };
     // With no session, the handshake in which an older client named itself is forgotten.

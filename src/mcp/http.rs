@@ -10,12 +10,14 @@ use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use http::header::{CONTENT_LENGTH, RETRY_AFTER, WWW_AUTHENTICATE};
 use http_body_util::BodyExt;
+use hyper::body::Frame;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use rustls::ServerConfig;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
+use super::handler::AnswerCopy;
 use super::lines::{self, MAX_REQUEST_BYTES};
 use super::{Handler, stdio};
 use crate::base::{listener, tls, token};
@@ -128,19 +130,21 @@ async fn respond(State(shared): State<Arc<Shared>>, request: Request) -> Respons
         }
         Err(_) => return StatusCode::REQUEST_TIMEOUT.into_response(),
     };
+    let answer = AnswerCopy::default();
     head.extensions.insert(caller);
+    head.extensions.insert(answer.clone());
     let mut response = shared.service.handle(Request::from_parts(head, Body::from(body))).await;
     response.headers_mut().remove(CONTENT_LENGTH);
-    response.map(|body| Body::new(body.map_frame(|frame| frame.map_data(with_structured_content))))
+    let amend = move |frame: Frame<Bytes>| frame.map_data(|message| with_structured_content(message, &answer));
+    response.map(|body| Body::new(body.map_frame(amend)))
 }
 
 /// rmcp sends each message as one frame: bare, or as a server-sent event where progress came first.
-fn with_structured_content(frame: Bytes) -> Bytes {
-    let amended = match frame.strip_prefix(b"data: ").and_then(|event| event.strip_suffix(b"\n\n")) {
-        Some(message) => {
-            lines::with_structured_content(message).map(|message| [b"data: ", &*message, b"\n\n"].concat())
-        }
-        None => lines::with_structured_content(&frame),
-    };
-    amended.map_or(frame, Bytes::from)
+fn with_structured_content(frame: Bytes, answer: &AnswerCopy) -> Bytes {
+    let event = frame.strip_prefix(b"data: ").and_then(|event| event.strip_suffix(b"\n\n"));
+    let message = event.unwrap_or(&frame);
+    let Some(answer) = answer.0.get().filter(|_| lines::is_result(message)) else { return frame };
+    let mut amended = message.to_vec();
+    lines::splice(&mut amended, answer);
+    if event.is_some() { [b"data: ", &*amended, b"\n\n"].concat() } else { amended }.into()
 }

@@ -88,28 +88,13 @@ pub(super) fn encode(message: &ServerJsonRpcMessage) -> serde_json::Result<Vec<u
     Ok(line)
 }
 
-/// For a message that rmcp has encoded. `None` unless it is a tool's result.
-pub(super) fn with_structured_content(encoded: &[u8]) -> Option<Vec<u8>> {
-    #[derive(Deserialize)]
-    struct Response {
-        result: ToolResult,
-    }
-    #[derive(Deserialize)]
-    struct ToolResult {
-        content: [Block; 1],
-    }
-    #[derive(Deserialize)]
-    struct Block {
-        text: String,
-    }
-    let Response { result: ToolResult { content: [block] } } = serde_json::from_slice(encoded).ok()?;
-    let mut response = encoded.to_vec();
-    splice(&mut response, &block.text);
-    Some(response)
+/// Of a message that rmcp has encoded, without reading it through. Any text in it has its quotes escaped.
+pub(super) fn is_result(message: &[u8]) -> bool {
+    message.starts_with(br#"{"jsonrpc":"2.0","id":"#) && message.windows(10).any(|bytes| bytes == br#""result":{"#)
 }
 
 /// Adds the answer, digit for digit, to a response, whose last field is its result.
-fn splice(response: &mut Vec<u8>, answer: &str) {
+pub(super) fn splice(response: &mut Vec<u8>, answer: &str) {
     if response.ends_with(b"}}") {
         response.truncate(response.len() - 2);
         [r#","structuredContent":"#, answer, "}}"].iter().for_each(|part| response.extend_from_slice(part.as_bytes()));
