@@ -8,6 +8,8 @@ use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 use super::{Failure, Result, private};
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+/// Another process may be migrating the file, which takes seconds for each million rows.
+const MIGRATION_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Opens or creates the file and its folder, and runs the migrations that it has not had.
 /// A released migration never changes: add another. Commits survive a killed process; set
@@ -19,8 +21,21 @@ pub fn open(path: &Path, migrations: &[&str]) -> Result<Connection> {
     connection.busy_timeout(BUSY_TIMEOUT)?;
     use_write_ahead_log(&connection)?;
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -512")?;
+    if version(&connection)? as usize != migrations.len() {
+        connection.busy_timeout(MIGRATION_TIMEOUT)?;
+        migrate(&mut connection, migrations)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+    }
+    Ok(connection)
+}
+
+fn version(connection: &Connection) -> rusqlite::Result<u32> {
+    connection.pragma_query_value(None, "user_version", |row| row.get(0))
+}
+
+fn migrate(connection: &mut Connection, migrations: &[&str]) -> Result<()> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let version: u32 = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    let version = version(&transaction)?;
     let pending = migrations.get(version as usize..);
     let pending =
         pending.ok_or_else(|| Failure::unavailable("the stored state is from a newer Sluice; upgrade this one"))?;
@@ -28,8 +43,7 @@ pub fn open(path: &Path, migrations: &[&str]) -> Result<Connection> {
         transaction.execute_batch(migration)?;
         transaction.pragma_update(None, "user_version", version)?;
     }
-    transaction.commit()?;
-    Ok(connection)
+    Ok(transaction.commit()?)
 }
 
 /// SQLite does not wait for the lock that this takes, so processes that start together must.

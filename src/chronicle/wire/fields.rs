@@ -52,7 +52,8 @@ pub fn decoded<M: Message + Default>(message: &[u8]) -> Result<M, Garbled> {
     M::decode(message).map_err(|_| Garbled)
 }
 
-/// The first field with each of these numbers. Once it has them all, it reads no further.
+/// The first field with each of these numbers. Once it has them all, it reads no further. In protobuf a later one
+/// would win, but only joining two encoded messages repeats a single field, and Chronicle never does.
 #[inline]
 pub fn pick<const N: usize>(mut message: &[u8], numbers: [u32; N]) -> Result<[Field<'_>; N], Garbled> {
     let (mut picked, mut missing) = ([Field::Absent; N], N);

@@ -238,3 +238,17 @@ fn state_of_the_first_format_opens_whole() {
     let mut server = deployment.launch(json!({ "Authorization": { "Principal": "agent" } }));
     server.call("audit_query", json!({ "tool": "stop_job" })).says("act-a046d7be0b73");
 }
+
+#[test]
+fn a_server_waits_for_a_migration_that_another_has_begun() {
+    let (_chronicle, deployment) = incident();
+    std::fs::create_dir(deployment.home().join("state")).unwrap();
+    let migrating = database(&deployment);
+    migrating.execute_batch(include_str!("state_v1.sql")).unwrap();
+    migrating.execute_batch("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE").unwrap();
+    std::thread::spawn(move || {
+        std::thread::sleep(std::time::Duration::from_secs(6));
+        drop(migrating);
+    });
+    stop(&mut deployment.launch(allowing())).ends("changed");
+}

@@ -1,14 +1,13 @@
 //! The limits under which tests run the binary are real, and so is a disk that takes no more.
 #![cfg(target_os = "linux")]
 
-use std::process::Command;
 use std::time::Duration;
 
 use serde_json::json;
 use sluice::demo::chronicle::Fault;
 
 use super::{allowing, incident, job, stop, summary, trail};
-use crate::support::{Client, Deployment, within};
+use crate::support::{Client, Deployment, WITH_FILLABLE_DISK, fill_disk, free_disk, within};
 
 #[test]
 fn a_server_that_is_told_to_hold_200_megabytes_dies_of_the_cap() {
@@ -29,22 +28,16 @@ fn an_answer_that_does_not_come_fails_the_test() {
     within(Duration::from_millis(1), server.process.id(), || server.read_line());
 }
 
-fn limit_file_size(pid: u32, bytes: &str) {
-    let status = Command::new("prlimit").args([format!("--pid={pid}"), format!("--fsize={bytes}:")]).status();
-    assert!(status.unwrap().success());
-}
-
 #[test]
 fn while_the_disk_is_full_no_change_is_sent_and_reads_are_audited_later() {
     let (chronicle, deployment) = incident();
     deployment.write(allowing());
-    // With the signal ignored, a write past the limit fails as one to a full disk does.
-    let mut server = Client::launch(&mut deployment.command_through(&["sh", "-c", r#"trap '' XFSZ; exec "$0""#]));
+    let mut server = Client::launch(&mut deployment.command_through(&WITH_FILLABLE_DISK));
     let pid = server.process.id();
 
     // It fills while the change is being planned, and is already full when the second one arrives.
     chronicle.intercept(move |call| {
-        call.is("AllJobs").then(|| limit_file_size(pid, "0"));
+        call.is("AllJobs").then(|| fill_disk(pid));
         None
     });
     for _ in 0..2 {
@@ -55,7 +48,7 @@ fn while_the_disk_is_full_no_change_is_sent_and_reads_are_audited_later() {
     server.call("audit_query", json!({})).ends("unavailable");
     assert!(chronicle.commands().is_empty());
 
-    limit_file_size(pid, "unlimited");
+    free_disk(pid);
     stop(&mut server).ends("changed");
     let expected = [
         "stop_job allowed unavailable",

@@ -7,8 +7,9 @@ use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::{env, fs};
 
-/// The one role that needs a password. Every other is trusted.
+/// The roles that need a password. Every other is trusted.
 pub const PASSWORD_ROLE: &str = "with_password";
+pub const LAPSING_ROLE: &str = "lapsing";
 /// A role that is let in only over TLS, and one that is let in only with a client certificate.
 pub const TLS_ROLE: &str = "over_tls";
 pub const CERTIFICATE_ROLE: &str = "with_certificate";
@@ -32,7 +33,7 @@ impl Cluster {
         let cluster = Self { port, _keeper: keeper(&programs, &folder), folder, programs };
         cluster.write_certificates();
         let access = format!(
-            "host all {PASSWORD_ROLE} all scram-sha-256\nhostnossl all {TLS_ROLE} all reject\n\
+            "host all {PASSWORD_ROLE},{LAPSING_ROLE} all scram-sha-256\nhostnossl all {TLS_ROLE} all reject\n\
              hostssl all {CERTIFICATE_ROLE} all cert\nhost all all all trust\nlocal all all trust\n"
         );
         cluster.write("access.conf", &access);

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::fixture::{Fixture, id};
+use super::cluster::LAPSING_ROLE;
+use super::fixture::{Fixture, PASSWORD, id};
 use super::proxy::{Fault, Proxy};
 use super::served::{Served, StandIn, of_service};
 use crate::support::{Answer, eventually, memory_mib};
@@ -92,6 +93,39 @@ fn a_write_whose_reply_is_lost_is_unknown_and_one_that_meets_a_lock_changes_noth
         .ends("unavailable")
         .says("Nothing was changed");
     assert_eq!(fixture.sql(left), "1");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn with_a_full_disk_and_nobody_reading_stderr_reads_answer_and_no_change_is_sent() {
+    use crate::support::{Client, WITH_FILLABLE_DISK, fill_disk, free_disk};
+
+    let fixture = Fixture::new();
+    fixture.sql("select fixture.dead_letter(1)");
+    let deployment = Served::new(&fixture).deployment;
+    let mut command = deployment.command_through(&WITH_FILLABLE_DISK);
+    let mut served = Served { client: Client::spawn_with_unread_log(command.args(["--log", "trace"])), deployment };
+    served.client.initialize();
+    // Each is logged, and together they fill the pipe.
+    (0..1500).for_each(|_| _ = served.call("discard_dead_letters", json!({})).ends("bad_request"));
+    let (pid, letter) = (served.client.process.id(), json!({ "ids": [id(1)] }));
+    fill_disk(pid);
+    served.call("discard_dead_letters", letter.clone()).ends("unavailable").says("Nothing was sent");
+    assert_eq!(served.all("query_dead_letters", json!({}), "id"), [id(1)]);
+    free_disk(pid);
+    served.call("discard_dead_letters", letter).ends("changed");
+}
+
+#[test]
+fn a_password_that_lapses_is_a_denial_until_it_is_renewed() {
+    let fixture = Fixture::new();
+    let role = LAPSING_ROLE;
+    fixture.sql(&format!("create role {role} login superuser password '{PASSWORD}' valid until '2020-01-01'"));
+    let address = format!("{};Username={role}", fixture.connection_string());
+    let mut served = Served::with(&fixture, json!({ "ConnectionString": address }));
+    served.call("query_events", json!({})).ends("backend_denied");
+    fixture.sql(&format!("alter role {role} valid until 'infinity'"));
+    served.call("query_events", json!({})).says(r#""totalCount":100"#);
 }
 
 #[test]

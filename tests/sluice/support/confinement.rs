@@ -41,3 +41,20 @@ fn kill_the_overdue() {
         }
     }
 }
+
+/// A starter for `Deployment::command_through`. With the signal ignored, a write past the limit on a file's size
+/// fails as one to a full disk does.
+pub const WITH_FILLABLE_DISK: [&str; 3] = ["sh", "-c", r#"trap '' XFSZ; exec "$0" "$@""#];
+
+pub fn fill_disk(pid: u32) {
+    limit_file_size(pid, "0");
+}
+
+pub fn free_disk(pid: u32) {
+    limit_file_size(pid, "unlimited");
+}
+
+fn limit_file_size(pid: u32, bytes: &str) {
+    let status = Command::new("prlimit").args([format!("--pid={pid}"), format!("--fsize={bytes}:")]).status();
+    assert!(status.unwrap().success());
+}

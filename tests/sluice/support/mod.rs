@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 pub use answer::Answer;
 pub use client::Client;
-pub use confinement::{PATIENCE, within};
+pub use confinement::{PATIENCE, WITH_FILLABLE_DISK, fill_disk, free_disk, within};
 pub use deployment::{Deployment, Finished, PRINCIPAL, binary, grant, in_seconds, merged, mutation};
 
 /// Asks again, for up to 20 s, until it holds.
