@@ -6,6 +6,7 @@ use rmcp::model::{
     JsonRpcVersion2_0, RequestId, ServerJsonRpcMessage, ServerResult,
 };
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 pub(super) const MAX_REQUEST_BYTES: usize = 4 << 20;
 
@@ -13,8 +14,8 @@ pub(super) const MAX_REQUEST_BYTES: usize = 4 << 20;
 pub(super) fn decode(line: &[u8]) -> Result<ClientJsonRpcMessage, Box<ServerJsonRpcMessage>> {
     let error = if line.len() > MAX_REQUEST_BYTES {
         ErrorData::invalid_request("The request is larger than 4 MiB.", None)
-    } else if let Ok(call) = serde_json::from_slice::<ToolCall>(line) {
-        return Ok(call.into());
+    } else if let Some(call) = tool_call(line) {
+        return Ok(call);
     } else {
         match serde_json::from_slice(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line)) {
             Ok(message) => return Ok(message),
@@ -26,23 +27,29 @@ pub(super) fn decode(line: &[u8]) -> Result<ClientJsonRpcMessage, Box<ServerJson
 }
 
 /// Nearly every message. rmcp buffers one, and tries each kind in turn, which costs more than many a tool does.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ToolCall {
-    jsonrpc: JsonRpcVersion2_0,
-    id: RequestId,
-    #[serde(rename = "method")]
-    _method: CallToolRequestMethod,
-    params: CallToolRequestParams,
+fn tool_call(line: &[u8]) -> Option<ClientJsonRpcMessage> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct ToolCall<'a> {
+        jsonrpc: JsonRpcVersion2_0,
+        id: RequestId,
+        #[serde(rename = "method")]
+        _method: CallToolRequestMethod,
+        #[serde(borrow)]
+        params: &'a RawValue,
+    }
+
+    let ToolCall { jsonrpc, id, params, .. } = object(line)?;
+    let mut params: CallToolRequestParams = object(params.get().as_bytes())?;
+    let meta = params.meta.take();
+    let mut request = CallToolRequest::new(params);
+    meta.map(|meta| request.extensions.insert(meta));
+    Some(ClientJsonRpcMessage::Request(JsonRpcRequest { jsonrpc, id, request: request.into() }))
 }
 
-impl From<ToolCall> for ClientJsonRpcMessage {
-    fn from(ToolCall { jsonrpc, id, mut params, .. }: ToolCall) -> Self {
-        let meta = params.meta.take();
-        let mut request = CallToolRequest::new(params);
-        meta.map(|meta| request.extensions.insert(meta));
-        Self::Request(JsonRpcRequest { jsonrpc, id, request: request.into() })
-    }
+/// serde would also take a list of a struct's values.
+fn object<'a, T: Deserialize<'a>>(text: &'a [u8]) -> Option<T> {
+    text.starts_with(b"{").then(|| serde_json::from_slice(text).ok())?
 }
 
 /// The id of a request that is unusable, if it can be read before the flaw.

@@ -184,3 +184,16 @@ fn files_serve_as_stdin_and_stdout_too() {
     assert!(deployment.command().stdin(input).stdout(output).status().unwrap().success());
     assert!(std::fs::read_to_string(replies).unwrap().contains(r#""name":"sluice""#));
 }
+
+#[test]
+fn a_list_in_place_of_a_request_or_its_params_calls_no_tool() {
+    let deployment = Deployment::new(json!({}));
+    let mut server = deployment.launch(json!({}));
+    for line in [
+        r#"["2.0",7,"tools/call",{"name":"describe_permissions"}]"#,
+        r#"{"jsonrpc":"2.0","id":8,"method":"tools/call","params":[null,"describe_permissions",{}]}"#,
+    ] {
+        server.write(format!("{line}\n").as_bytes());
+        assert!(server.receive()["error"].is_object(), "{line}");
+    }
+}
