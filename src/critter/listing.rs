@@ -55,6 +55,7 @@ pub struct Select<'a> {
     pub columns: &'a str,
     /// A table or a subquery, which the other parts call `e`.
     pub from: &'a str,
+    /// How many rows a count may have to look at, if that is known.
     pub estimated_rows: Option<u64>,
     pub filter: Filter,
     /// Expressions that are never null, and together unique.
@@ -113,6 +114,8 @@ impl Window {
             drop(session);
             return self.part(source, &fetched, show);
         }
+        // The rest of the rows may still be on their way, ahead of any other answer.
+        let session = if fetched.is_cut { session.renewed().await? } else { session };
         let most = self.most_counted(&select);
         let Select { from, filter, .. } = &select;
         let counting = format!("select count(*) from (select from {from} e where {filter} limit {most} + 1) rows");

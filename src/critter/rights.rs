@@ -1,7 +1,5 @@
 //! The rights that a database role lacks, as the statements that would grant them.
 
-use std::collections::BTreeSet;
-
 use super::database::Database;
 use super::layout::{Layout, Table};
 use super::postgres::{Filter, array_of, quote_name};
@@ -31,17 +29,15 @@ struct Standing<'a> {
 pub async fn check(database: &Database, layout: &Layout, profile: Profile, subject: &str) -> Result<Vec<Check>> {
     let (role, about) = (quote_name(&database.address().username), |topic| format!("{subject}: {topic}"));
     let reads = standings(database, layout.tables.iter().collect(), &["SELECT"]).await?;
-    let schemas: BTreeSet<_> = lacking(&reads).map(|table| quote_name(&table.schema)).collect();
-    let mut checks: Vec<_> = schemas
-        .iter()
-        .map(|schema| {
-            let fix = format!(
-                "GRANT USAGE ON SCHEMA {schema} TO {role}; GRANT SELECT ON ALL TABLES IN SCHEMA {schema} TO {role};"
-            );
-            Check::failed(about("rights to read"), format!("it cannot read every table in {schema}"), fix)
-        })
-        .collect();
-    checks.extend(schemas.is_empty().then(|| Check::ok(about("rights to read"), "it can read every table")));
+    let unreadable: Vec<_> = lacking(&reads).collect();
+    let mut checks = Vec::new();
+    for tables in unreadable.chunk_by(|one, other| one.schema == other.schema) {
+        let schema = tables.first().map(|table| quote_name(&table.schema)).unwrap_or_default();
+        let fix = format!("GRANT USAGE ON SCHEMA {schema} TO {role}; {}", grant(&["SELECT"], tables, &role));
+        let found = format!("it cannot read {} tables in {schema}", tables.len());
+        checks.push(Check::failed(about("rights to read"), found, fix));
+    }
+    checks.extend(unreadable.is_empty().then(|| Check::ok(about("rights to read"), "it can read every table")));
     if let filtered @ 1.. = reads.iter().filter(|standing| standing.is_filtered).count() {
         let found = format!("policies would hide rows of {filtered} tables");
         checks.push(Check::failed(about("row security"), found, format!("ALTER ROLE {role} BYPASSRLS;")));
@@ -52,9 +48,9 @@ pub async fn check(database: &Database, layout: &Layout, profile: Profile, subje
     let before = checks.len();
     for (change, name, rights) in CHANGES {
         let tables = layout.tables.iter().filter(|table| kind_of(table) == name).collect();
-        let tables: Vec<_> = lacking(&standings(database, tables, rights).await?).map(Table::to_string).collect();
+        let tables: Vec<_> = lacking(&standings(database, tables, rights).await?).collect();
         if !tables.is_empty() {
-            let fix = format!("If you grant that: GRANT {} ON {} TO {role};", rights.join(", "), tables.join(", "));
+            let fix = format!("If you grant that: {}", grant(rights, &tables, &role));
             checks.push(Check::warning(about("rights to change"), format!("{change} would be denied"), fix));
         }
     }
@@ -62,6 +58,11 @@ pub async fn check(database: &Database, layout: &Layout, profile: Profile, subje
         checks.push(Check::ok(about("rights to change"), "it can make every change"));
     }
     Ok(checks)
+}
+
+fn grant(rights: &[&str], tables: &[&Table], role: &str) -> String {
+    let tables: Vec<_> = tables.iter().map(ToString::to_string).collect();
+    format!("GRANT {} ON {} TO {role};", rights.join(", "), tables.join(", "))
 }
 
 /// A queue's scheduled messages are changed as the inbox's are.

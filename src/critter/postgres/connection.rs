@@ -22,6 +22,7 @@ use crate::base::{Failure, Result};
 use crate::settings::services::{ConnectionString, Host, SslMode};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(2);
 /// The driver holds a whole row in memory before it yields it.
 pub const LARGEST_ROW: usize = 8 << 20;
 
@@ -30,6 +31,7 @@ pub struct Connection {
     /// Bytes read since the last row.
     unread: Arc<AtomicUsize>,
     driver: AbortHandle,
+    host: Host,
 }
 
 impl Connection {
@@ -52,18 +54,21 @@ impl Connection {
     }
 
     async fn open_host(address: &ConnectionString, host: &Host) -> Result<Self> {
-        let is_folder = host.is_socket_folder();
-        let mut tls = MakeRustlsConnect::new(tls_config(address)?);
-        let tls =
-            MakeTlsConnect::<Metered>::make_tls_connect(&mut tls, if is_folder { "localhost" } else { &host.name });
-        let tls = tls.map_err(|_| Failure::unavailable("The connection string's Host is not a host name."))?;
-        let unread = Arc::new(AtomicUsize::new(0));
-        let socket = dial(host).await.map_err(|error| errors::unreachable(host, &error))?;
-        let opened =
-            driver_config(address, is_folder).connect_raw(Metered { socket, unread: unread.clone() }, tls).await;
+        let (socket, tls) = reach(address, host).await?;
+        let unread = socket.unread.clone();
+        let opened = driver_config(address, host.is_socket_folder()).connect_raw(socket, tls).await;
         let (client, driver) = opened.map_err(|error| errors::of_connecting(host, &error))?;
         let driver = tokio::spawn(async move { drop(driver.await) });
-        Ok(Self { client, unread, driver: driver.abort_handle() })
+        Ok(Self { client, unread, driver: driver.abort_handle(), host: host.clone() })
+    }
+
+    /// Asks the server to end the statement that is running, and then closes.
+    pub async fn cancel(self, address: &ConnectionString) {
+        let asked = async {
+            let (socket, tls) = reach(address, &self.host).await.ok()?;
+            self.client.cancel_token().cancel_query_raw(socket, tls).await.ok()
+        };
+        tokio::time::timeout(CANCEL_TIMEOUT, asked).await.ok();
     }
 
     async fn is_standby(&self) -> bool {
@@ -85,6 +90,16 @@ impl Drop for Connection {
     fn drop(&mut self) {
         self.driver.abort();
     }
+}
+
+type Tls = <MakeRustlsConnect as MakeTlsConnect<Metered>>::TlsConnect;
+
+async fn reach(address: &ConnectionString, host: &Host) -> Result<(Metered, Tls)> {
+    let name = if host.is_socket_folder() { "localhost" } else { &host.name };
+    let tls = MakeTlsConnect::<Metered>::make_tls_connect(&mut MakeRustlsConnect::new(tls_config(address)?), name);
+    let tls = tls.map_err(|_| Failure::unavailable("The connection string's Host is not a host name."))?;
+    let socket = dial(host).await.map_err(|error| errors::unreachable(host, &error))?;
+    Ok((Metered { socket, unread: Arc::default() }, tls))
 }
 
 fn driver_config(address: &ConnectionString, is_folder: bool) -> Config {

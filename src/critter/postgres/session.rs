@@ -123,6 +123,13 @@ impl Session {
         Ok(self)
     }
 
+    /// Another read in this one's place.
+    pub async fn renewed(self) -> Result<Self> {
+        let (endpoint, timeout) = (self.endpoint.clone(), self.timeout);
+        drop(self);
+        Self::read(&endpoint, timeout).await
+    }
+
     /// Hands over rows as they arrive. Breaking off costs the connection.
     pub async fn each(&self, statement: &str, filter: &Filter, take: &mut TakeRow<'_>) -> Result<()> {
         let connection = self.connection()?;
@@ -243,13 +250,16 @@ fn settings(timeout: Duration) -> String {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        let Some(connection) = self.connection.take().filter(|_| *self.unsettled.get_mut() == 0 && self.slot.is_some())
-        else {
-            return;
-        };
-        if self.is_open {
-            connection.client.batch_execute("rollback").now_or_never();
+        let (Some(connection), Some(slot)) = (self.connection.take(), self.slot.take()) else { return };
+        if *self.unsettled.get_mut() == 0 {
+            if self.is_open {
+                connection.client.batch_execute("rollback").now_or_never();
+            }
+            self.endpoint.put_back(connection);
+        } else if Instant::now() < self.deadline && !connection.client.is_closed() {
+            // A busy server does not notice a closed socket, and its transaction would hold up projections.
+            let endpoint = self.endpoint.clone();
+            tokio::spawn(async move { (connection.cancel(&endpoint.address).await, slot) });
         }
-        self.endpoint.put_back(connection);
     }
 }

@@ -38,12 +38,13 @@ impl Hindrance {
                 && (site.is_only_database || alike(&database, &site.entry.database.address().database))
         };
         let live = clusters.iter().filter(|cluster| cluster.liveness == Liveness::Live);
-        let workers = live.flat_map(Cluster::current_workers);
+        // No node lists it among its capabilities, so once it is unassigned, only the record of its start names it.
+        let workers = live.flat_map(|cluster| &cluster.workers);
         let own: Vec<_> = workers.filter(|(uri, _)| recovered_store(uri).is_some_and(is_of_store)).collect();
         if own.iter().any(|(_, worker)| worker.node.is_some() && !worker.is_paused) {
             return None;
         }
-        let (uri, worker) = own.first()?;
+        let (uri, worker) = own.iter().max_by_key(|(_, worker)| worker.is_paused)?;
         Some(if worker.is_paused { Self::WorkerPaused } else { Self::WorkerUnassigned }((*uri).clone()))
     }
 }

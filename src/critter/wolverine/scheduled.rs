@@ -129,7 +129,8 @@ async fn read_site(site: &Site, wanted: &ScheduledFilter, window: &Window) -> Re
         source: "",
         columns: &columns(),
         from: &format!("({})", shelves.iter().map(Shelf::rows).collect::<Vec<_>>().join(" union all ")),
-        estimated_rows: shelves.iter().filter_map(|shelf| shelf.table.estimated_rows).max(),
+        // Most of an inbox is handled messages, which the index of scheduled ones passes over.
+        estimated_rows: None,
         filter,
         order: &["e.execution_time", "e.id", "coalesce(e.destination, '')"],
         is_descending: false,

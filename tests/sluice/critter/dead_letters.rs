@@ -43,7 +43,8 @@ fn a_replay_says_when_no_node_runs_the_worker_that_would_take_it() {
     let fixture = Fixture::new();
     let worker = "wolverinedb://postgresql/db.internal/known_as/bus";
     fixture.sql(&format!(
-        "select fixture.dead_letter(1); update bus.wolverine_nodes set capabilities = capabilities || '{{{worker}}}'"
+        "select fixture.dead_letter(1); insert into bus.wolverine_node_records (node_number, event_name, description)
+         values (1, 'AgentStarted', '{worker}')"
     ));
     let (mut served, letter) = (Served::new(&fixture), json!({ "ids": [id(1)] }));
     let dry = merged(letter.clone(), json!({ "dryRun": true }));

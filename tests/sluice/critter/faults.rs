@@ -129,6 +129,30 @@ fn a_password_that_lapses_is_a_denial_until_it_is_renewed() {
 }
 
 #[test]
+fn a_cancelled_call_ends_its_statement_on_the_server() {
+    let fixture = Fixture::new();
+    let _holder = holding(&fixture, "lock events.mt_events");
+    let mut served = Served::with(&fixture, json!({ "MaxSqlSeconds": 120 }));
+    let waiting =
+        "select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
+    for _ in 0..6 {
+        let call = served.client.begin_call("query_events", of_service(json!({})));
+        eventually("the statement to wait", || fixture.sql(waiting) == "1");
+        served.client.cancel(call);
+        eventually("the statement to end", || fixture.sql(waiting) == "0");
+    }
+}
+
+#[test]
+fn a_page_of_large_rows_is_short_and_still_counted() {
+    let fixture = Fixture::new();
+    fixture.sql("update events.mt_events set data = jsonb_build_object('Blob', repeat('x', 500000))");
+    let page = Served::new(&fixture).call("query_events", json!({}));
+    page.says(r#""totalCount":100,"#).says("nextCursor");
+    assert_eq!(page.items().len(), 1);
+}
+
+#[test]
 fn a_locked_message_table_does_not_hide_a_skipped_event() {
     let fixture = Fixture::new();
     fixture.sql("select fixture.skipped('Manifest', 7)");
