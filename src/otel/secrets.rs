@@ -8,21 +8,19 @@ const SECRET_ENDINGS: [&str; 9] =
     ["_key", "key_pem", "tokens", "secrets", "_pass", "dsn", "datasource", "connection_string", "community"];
 /// They end like one of those, but name an attribute or a field.
 const PLAIN_NAMES: [&str; 6] = ["routing_key", "partition_key", "source_key", "target_key", "regex_key", "message_key"];
-/// They speak of headers, but hold no header's value.
-const NOT_HEADERS: [&str; 3] = ["allowed_headers", "exposed_headers", "headers_setter"];
 const PLAIN_HEADERS: [&str; 7] =
     ["accept", "content-encoding", "content-type", "host", "user-agent", "x-honeycomb-dataset", "x-scope-orgid"];
 
 pub fn names_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let ends_so = SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
-        && !PLAIN_NAMES.iter().any(|plain| name.ends_with(plain));
+        && !name.rsplit(['.', ':']).next().is_some_and(|last| PLAIN_NAMES.contains(&last));
     ends_so || name == "pass" || names_headers(&name) || mask::is_secret_name(&name)
 }
 
 /// Vendors name their key headers freely, so a header counts as a secret unless it is known to be plain.
 pub fn names_headers(name: &str) -> bool {
-    (name.contains("headers") || name.contains(".header.")) && !NOT_HEADERS.iter().any(|plain| name.starts_with(plain))
+    (name.contains("headers") || name.contains(".header.")) && name != "headers_setter"
 }
 
 pub fn is_plain_header(name: &str) -> bool {

@@ -50,7 +50,12 @@ pub fn apply(hub: &Hub, change: &api::Change) -> Result<api::Applied> {
         reason: reason.as_deref(),
         copy_of: resolved.rollback_to,
     };
-    Ok(api::Applied { revision: Some(registry.begin_rollout(&draft, &recipients)?) })
+    let revision = registry.begin_rollout(&draft, &recipients).map_err(|failure| {
+        Failure::unavailable(format!(
+            "The hub cannot store the change ({failure}). Check that the hub's disk has room. Nothing was sent to any collector."
+        ))
+    })?;
+    Ok(api::Applied { revision: Some(revision) })
 }
 
 /// None if all run this text already. The preview named the collector that vouches for the rest, so otherwise that

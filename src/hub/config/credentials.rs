@@ -1,15 +1,16 @@
 //! Keeps secrets, and the masks that stand for them, out of a push.
 
-use serde_json::{Value, json};
+use serde_json::Value;
+use serde_saphyr::options::MergeKeyPolicy;
 
+use super::{comments, masked, parse_with};
 use crate::base::mask::MASK;
 use crate::base::text;
-use crate::hub::secrets;
 
 const MAX_PATH_BYTES: usize = 300;
 const COLLECTORS_MASK: &str = "[REDACTED]";
 const REMEDY: &str = "leave that key out if the collector's local files set it, and otherwise write ${env:NAME} of a \
-                      variable that the collector has, or ${file:PATH}";
+                      variable that the collector has, or ${file:PATH}; a rule that blots a secret out can write ***";
 
 /// A proposal stores the text of its push. With no secret in it, the approver's diff hides nothing of it either.
 pub fn refusals(text: &str, config: &Value) -> Vec<String> {
@@ -17,28 +18,24 @@ pub fn refusals(text: &str, config: &Value) -> Vec<String> {
     if !masks.is_empty() {
         return worded("a masked secret", "replace the real one", masks);
     }
-    let mut places = masked_paths(&super::masked(config.clone()));
-    let commented = (1..).zip(text.lines()).filter(|(_, line)| comment_on(line).is_some_and(has_secret));
-    places.extend(commented.map(|(number, _)| format!("the comment on line {number}")));
-    worded("a secret as text", "be stored with the proposal", places)
+    let mut places = masked_paths(&masked(config.clone()));
+    if places.is_empty() {
+        // The text also holds what a map overrides of those that are merged into it.
+        match parse_with(text, MergeKeyPolicy::AsOrdinary) {
+            Ok(unmerged) => places = masked_paths(&masked(unmerged)),
+            Err(error) => return vec![error],
+        }
+    }
+    let commented = comments::lines_with_secrets(text).into_iter().map(|number| {
+        format!("the comment on line {number} reads like a secret, and would be stored with the proposal; remove or reword it")
+    });
+    worded("a secret as text", "be stored with the proposal", places).into_iter().chain(commented).collect()
 }
 
 fn worded(what: &str, harm: &str, places: Vec<String>) -> Vec<String> {
     let mut places = places.into_iter();
     let first = places.next().map(|place| format!("it holds {what} at {place}, which would {harm}; {REMEDY}"));
     first.into_iter().chain(places.map(|place| format!("another is at {place}"))).collect()
-}
-
-fn comment_on(line: &str) -> Option<&str> {
-    let mut splits = line.match_indices('#').map(|(index, _)| line.split_at(index));
-    splits.find(|(before, _)| before.is_empty() || before.ends_with([' ', '\t'])).map(|(_, comment)| comment)
-}
-
-/// A comment may be a setting that was turned off, whose name then counts too.
-fn has_secret(comment: &str) -> bool {
-    let comment = comment.trim_start_matches([' ', '#', '-']);
-    let (name, value) = comment.split_once(": ").filter(|(name, _)| !name.contains(' ')).unwrap_or(("", comment));
-    secrets::mask_tree(&mut json!({ name: value.trim_matches([' ', '"', '\'']) }))
 }
 
 /// The paths at which a configuration has our mask, or the collector's, in place of a secret.

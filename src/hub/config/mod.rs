@@ -1,6 +1,7 @@
 //! Collector configurations: reading, masking, checking and comparing them.
 
 mod check;
+mod comments;
 mod components;
 mod credentials;
 mod expressions;
@@ -10,6 +11,7 @@ use std::time::Duration;
 pub use check::{Findings, Source, check};
 pub use components::{Definitions, PIPELINES, definitions, kinds, references};
 use serde_json::Value;
+use serde_saphyr::options::MergeKeyPolicy;
 use similar::TextDiff;
 
 use super::secrets;
@@ -24,11 +26,16 @@ const DIFF_DEADLINE: Duration = Duration::from_secs(1);
 
 /// Reads YAML or JSON. The error gives a place and a cause, and quotes no line, which might hold a secret.
 pub fn parse(text: &str) -> Result<Value, String> {
+    parse_with(text, MergeKeyPolicy::Merge)
+}
+
+fn parse_with(text: &str, merge_keys: MergeKeyPolicy) -> Result<Value, String> {
     if text.len() > MAX_BYTES {
         return Err(format!("it is larger than {MAX_BYTES} bytes"));
     }
     let options = serde_saphyr::options! {
         with_snippet: false,
+        merge_keys: merge_keys,
         strict_booleans: true,
         budget: serde_saphyr::budget! { max_nodes: MAX_NODES, max_total_scalar_bytes: 2 * MAX_BYTES },
     };
@@ -36,12 +43,12 @@ pub fn parse(text: &str) -> Result<Value, String> {
         .map_err(|error| format!("it is not valid YAML: {}", secrets::line(&cause(&error.to_string()))))
 }
 
-/// The library's advice about several documents is for programmers.
+/// The library's advice about several documents and repeated keys is for programmers.
 fn cause(error: &str) -> String {
     if error.contains("_multiple") {
         "it has several documents, and a collector reads one".into()
     } else {
-        error.into()
+        error.replace(", set DuplicateKeyPolicy in Options if acceptable", "")
     }
 }
 

@@ -12,6 +12,7 @@ mod mishaps;
 mod needs;
 mod operator;
 mod ottl;
+mod planted;
 mod protocol;
 mod rig;
 mod rollouts;

@@ -115,14 +115,20 @@ fn a_push_with_a_secret_is_refused_and_leaves_it_nowhere() {
         ("exporters: {a: {token: '${env:TOKEN:-MARKED}'}}".into(), "exporters.a.token"),
         ("extensions: {headers_setter: {headers: [{key: x-team, value: MARKED}]}}".into(), "headers[0].value"),
         ("exporters: {a: {routes: {'amqp://me:MARKED@broker': logs}}}".into(), "exporters.a.routes.amqp"),
-        ("# password: MARKED # the old one\nexporters: {a: {}}".into(), "the comment on line 1"),
-        ("exporters: {a: {}} # was token=MARKED".into(), "the comment on line 1"),
-        ("exporters:\n  a: {}\n#   ingest_key: MARKED".into(), "the comment on line 3"),
         (statement(r#"set(log.attributes["password"], "MARKED")"#), "log_statements[0]"),
         (statement(r#"replace_pattern(log.body, "password=MARKED.*", "")"#), "log_statements[0]"),
     ] {
         let refusal = client.call("fleet_push_config", on_first(json!({ "config": config })));
-        refusal.ends("refused").says("a secret as text").says(place).says("${env:NAME}").omits("MARKED");
+        refusal.ends("refused").says("a secret as text").says(place).says("${env:NAME}").says("***").omits("MARKED");
+    }
+    for (config, line) in [
+        ("# password: MARKED # the old one\nexporters: {a: {}}", 1),
+        ("exporters: {a: {}} # was token=MARKED", 1),
+        ("exporters:\n  a: {}\n# headers:\n#   x-team: MARKED", 4),
+        ("# Authorization: comes from the local files\nexporters: {a: {}}", 1),
+    ] {
+        let refusal = client.call("fleet_push_config", on_first(json!({ "config": config })));
+        refusal.ends("refused").says(&format!("the comment on line {line}")).says("reword").omits("MARKED");
     }
     assert!(client.call("actions_list_mine", json!({})).items().is_empty());
     client.call("audit_query", json!({ "limit": 100 })).says("refused").omits("MARKED");
@@ -141,8 +147,18 @@ fn references_plain_headers_and_rules_that_redact_are_pushed_and_shown_whole() {
     let _agent = Agent::join(&rig, 1);
     let config = r#"
 # Set the token in the environment. See https://wiki.example.org:8443/collectors#tokens
-receivers: {otlp: {protocols: {http: {cors: {allowed_headers: [x-team]}}}}}
+receivers:
+  otlp: {protocols: {http: {cors: {allowed_headers: [x-team]}}}}
+  kafka: {header_extraction: {extract_headers: true, headers: [tenant]}}
+service: {telemetry: {logs: {processors: [{batch: {exporter: {otlp: {headers: [{name: api-key, value: '${env:K}'}]}}}}]}}}
 exporters:
+  b: &usual
+    routing_key: service
+    headers:
+      # Ask the platform team for this one.
+      x-team: ${env:TEAM} # rotated every month
+    # timeout: 5s
+  c: {<<: *usual, routing_key: traceID}
   a:
     # password: ${env:OLD_PASSWORD}
     headers: {Authorization: 'Api-Token ${env:TOKEN}', X-Scope-OrgID: shop, x-team: '${file:/run/team}'}
@@ -154,6 +170,9 @@ processors:
     log_statements:
       - replace_pattern(log.body, "password=[^&\\s]+", "password=***")
       - replace_pattern(log.body, "(?i)(\"api_key\":\\s*)\"[^\"]*\"", "api_key=REDACTED")
+      - replace_pattern(log.attributes["url"], "token=[^&]+", "token=xxx") where IsMatch(String(log.body), "token=[^ ]+")
+      - replace_pattern(log.body, "://[^:]+:[^@]+@", "://***:***@")
+      - 'replace_pattern(log.body, "Authorization: Bearer [A-Za-z0-9._-]{8,}", "Authorization: Bearer ***")'
       - set(log.attributes["token"], "<redacted>")
 "#;
     let answer = rig.operator().call("fleet_push_config", on_first(json!({ "config": config, "dryRun": true })));
