@@ -10,10 +10,11 @@ use super::marten::shards;
 use super::postgres::Session;
 use super::site::Site;
 use super::sites::Subject;
+use super::wolverine::backlog;
 use super::wolverine::cluster::Cluster;
 use super::wolverine::dead_letter_groups::{self, Group};
 use super::wolverine::dead_letters::DeadLetterFilter;
-use super::wolverine::{backlog, recovery};
+use super::wolverine::recovery::{self, Hindrance};
 use crate::base::{Code, Result};
 use crate::health::{BlockedReplays, DeadLetterGroup, Facts, Place, Silent};
 
@@ -73,7 +74,7 @@ async fn messages(site: &Site, clusters: &[Cluster], aspect: Aspect) -> Result<F
     let session = site.read().await?;
     let dead_letters = async {
         match aspect {
-            Aspect::Everything => dead_letters(site, &session).await,
+            Aspect::Everything => dead_letters(site, &session, clusters).await,
             Aspect::Projections | Aspect::Backlog => Ok(Facts::default()),
         }
     };
@@ -81,15 +82,20 @@ async fn messages(site: &Site, clusters: &[Cluster], aspect: Aspect) -> Result<F
     Ok(Facts { backlog, ..dead_letters })
 }
 
-async fn dead_letters(site: &Site, session: &Session) -> Result<Facts> {
+async fn dead_letters(site: &Site, session: &Session, clusters: &[Cluster]) -> Result<Facts> {
     let (stores, all) = (site.stores(StoreKind::Messages), DeadLetterFilter::default());
     let blockers = try_join_all(stores.iter().map(|store| recovery::blockers(store, session)));
     let (groups, blockers) = tokio::try_join!(dead_letter_groups::of_site(site, session, &all), blockers)?;
-    let blocked = stores.iter().zip(blockers).filter(|(_, blockers)| !blockers.is_empty() && !groups.is_empty());
-    let blocked = blocked.map(|(store, blockers)| BlockedReplays {
-        place: site.place_of(store),
-        // They may be another tenant's.
-        ids: blockers.iter().filter(|_| site.tenant_filter().is_none()).map(Uuid::to_string).collect(),
+    let blocked = stores.iter().zip(blockers).filter(|_| !groups.is_empty()).filter_map(|(store, blockers)| {
+        let (hindrance, ids) = match Hindrance::of(site, store, &blockers, clusters)? {
+            // They may be another tenant's.
+            Hindrance::Blocked(_) if site.tenant_filter().is_some() => (Hindrance::Blocked(Vec::new()), Vec::new()),
+            blocked @ Hindrance::Blocked(_) => (blocked, blockers.iter().map(Uuid::to_string).collect()),
+            paused @ Hindrance::WorkerPaused(_) => (paused, Vec::new()),
+            // The one is meant, and the other passes within seconds.
+            Hindrance::TenantDisabled | Hindrance::WorkerUnassigned(_) => return None,
+        };
+        Some(BlockedReplays { place: site.place_of(store), reason: hindrance.to_string(), ids })
     });
     Ok(Facts { blocked_replays: blocked.collect(), dead_letters: across_listeners(groups), ..Facts::default() })
 }

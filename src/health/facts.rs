@@ -111,10 +111,11 @@ pub struct DeadLetterGroup {
     pub newest: Option<Timestamp>,
 }
 
-/// A message store in which Wolverine fails on every replay.
+/// A message store in which no replay goes through.
 #[derive(Clone, Debug, Default)]
 pub struct BlockedReplays {
     pub place: Place,
+    pub reason: String,
     /// The first few of the messages that it fails on, if the caller may know of them.
     pub ids: Vec<String>,
 }

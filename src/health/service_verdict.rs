@@ -131,11 +131,7 @@ fn dead_letters(facts: &Facts) -> Vec<Finding> {
 }
 
 fn blocked_replays(blocked: &BlockedReplays) -> Finding {
-    let mut evidence =
-        "Every replay in this store fails, because of a flagged dead letter that is also in the inbox, or \
-        a message with no listener. Discarding such a dead letter ends it."
-            .to_owned();
-    evidence.extend((!blocked.ids.is_empty()).then(|| format!(" The ids: {}.", blocked.ids.join(", "))));
+    let evidence = blocked.reason.clone();
     let finding = Finding::new(Status::Unhealthy, Condition::ReplaysBlocked, &blocked.place, "dead letters", evidence);
     Finding { ids: blocked.ids.clone(), ..finding }
 }

@@ -52,23 +52,25 @@ impl Hindrance {
 impl fmt::Display for Hindrance {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Blocked(ids) => write!(
-                formatter,
-                "Every replay in the store fails because of {}: flagged while also in the inbox, or without a \
-                 listener. Discard such a letter; such an inbox row must be deleted in the database.",
-                ids.iter().map(Uuid::to_string).collect::<Vec<_>>().join(", ")
-            ),
+            Self::Blocked(ids) => {
+                formatter.write_str(
+                    "Every replay in the store fails because of a message that is flagged while also in the inbox, \
+                     or has no listener. Discard such a letter; such an inbox row must be deleted in the database.",
+                )?;
+                let ids: Vec<_> = ids.iter().map(Uuid::to_string).collect();
+                if ids.is_empty() { Ok(()) } else { write!(formatter, " The ids: {}.", ids.join(", ")) }
+            }
             Self::TenantDisabled => {
                 write!(formatter, "The tenant is disabled, so no node runs its messages until enable_tenant.")
             }
             Self::WorkerPaused(uri) => write!(
                 formatter,
-                "The worker that replays them, {uri}, is paused. Whoever paused it must delete its row in \
+                "The worker that replays dead letters, {uri}, is paused. Whoever paused it must delete its row in \
                  wolverine_agent_restrictions."
             ),
             Self::WorkerUnassigned(uri) => write!(
                 formatter,
-                "No live node runs the worker that replays them, {uri}. The leading node should assign it within 10 s."
+                "No live node runs the worker that replays dead letters, {uri}. The leading node should assign it within 10 s."
             ),
         }
     }

@@ -54,6 +54,7 @@ fn a_replay_says_when_no_node_runs_the_worker_that_would_take_it() {
     fixture.sql(&format!("insert into bus.wolverine_agent_restrictions values (fixture.id(1), '{worker}', 'Paused')"));
     served.call("replay_dead_letters", letter.clone()).ends("accepted").says("is paused").omits("within about 5 s");
     served.call("replay_dead_letters", letter).ends("unchanged").says(r#""waiting":1"#);
+    served.call("get_service_health", json!({})).says("ReplaysBlocked").says("is paused");
 }
 
 #[test]
@@ -105,7 +106,7 @@ fn a_replay_names_what_blocks_its_store_and_a_short_type_name_is_not_an_empty_li
         .ends("accepted")
         .says(&id(7))
         .omits("within about 5 s");
-    served.call("get_service_health", json!({})).says("ReplaysBlocked");
+    served.call("get_service_health", json!({})).says("ReplaysBlocked").says(&id(7));
     served
         .call("summarize_dead_letters", json!({ "messageType": "CollectFare" }))
         .ends("not_found")

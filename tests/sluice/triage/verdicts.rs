@@ -172,8 +172,8 @@ fn flagged_dead_letters_wait_when_no_node_is_live() {
 }
 
 #[test]
-fn blocked_replays_are_unhealthy_and_name_the_message() {
-    let blocked = BlockedReplays { ids: vec!["letter-7".into()], ..BlockedReplays::default() };
+fn blocked_replays_are_unhealthy_and_give_the_reason() {
+    let blocked = BlockedReplays { reason: "Because of letter-7.".into(), ..BlockedReplays::default() };
     let facts = Facts { blocked_replays: vec![blocked], ..Facts::default() };
     assert_eq!(found(&facts), [(Status::Unhealthy, Condition::ReplaysBlocked)]);
     assert!(evidence(&facts).contains("letter-7"));
