@@ -41,11 +41,20 @@ impl Switch {
                 let (behaviour, open) = &mut *shared.lock().unwrap();
                 // A connection that hangs stays that way, as one through a dead router does.
                 open.extend(client.try_clone().ok().filter(|_| !matches!(behaviour, Behaviour::Hang)));
-                let behaviour = *behaviour;
-                thread::spawn(move || behave(behaviour, client));
+                let (behaviour, shared) = (*behaviour, shared.clone());
+                thread::spawn(move || behave(behaviour, client, || shared.lock().unwrap().0));
             }
         });
         Self { url, state }
+    }
+
+    /// Leaves the connections open, so that the next request on one meets the fault.
+    fn spring(&self, fault: Behaviour) {
+        self.state.lock().unwrap().0 = fault;
+    }
+
+    fn connections(&self) -> usize {
+        self.state.lock().unwrap().1.len()
     }
 
     fn set(&self, behaviour: Behaviour) {
@@ -57,7 +66,7 @@ impl Switch {
     }
 }
 
-fn behave(behaviour: Behaviour, mut client: TcpStream) -> io::Result<()> {
+fn behave(behaviour: Behaviour, mut client: TcpStream, current: impl Fn() -> Behaviour) -> io::Result<()> {
     let mut chunk = [0; 8192];
     let (backend, fatal) = match behaviour {
         Behaviour::Forward(backend) => (backend, None),
@@ -70,12 +79,27 @@ fn behave(behaviour: Behaviour, mut client: TcpStream) -> io::Result<()> {
     let (mut replies, mut back) = (backend.try_clone()?, client.try_clone()?);
     thread::spawn(move || io::copy(&mut replies, &mut back));
     while let length @ 1.. = client.read(&mut chunk)? {
+        if let fault @ (Behaviour::Die | Behaviour::Hang) = current() {
+            // Other frames, such as a late acknowledgement, are no call.
+            if has_headers_frame(&chunk[..length]) {
+                return if matches!(fault, Behaviour::Die) {
+                    client.shutdown(Shutdown::Both)
+                } else {
+                    behave(fault, client, current)
+                };
+            }
+        }
         if fatal.is_some_and(|fatal| String::from_utf8_lossy(&chunk[..length]).contains(fatal)) {
             client.shutdown(Shutdown::Both)?;
         }
         backend.write_all(&chunk[..length])?;
     }
     Ok(())
+}
+
+fn has_headers_frame(frames: &[u8]) -> bool {
+    let [0, high, low, kind, ..] = *frames else { return false };
+    kind == 1 || frames.get(9 + usize::from(u16::from_be_bytes([high, low]))..).is_some_and(has_headers_frame)
 }
 
 /// A gRPC server whose every reply is one message of these chunks.
@@ -118,6 +142,23 @@ fn the_hubs_client_holds_up() {
     holds_up(rig.authority().parse().unwrap(), "fleet_health_summary", json!({}), |fleet| {
         rig.client(json!({ "Fleet": fleet }))
     });
+}
+
+#[test]
+fn a_hub_that_dies_or_hangs_on_an_open_connection_is_used_again_on_a_new_one() {
+    let rig = Rig::start();
+    let working = Behaviour::Forward(rig.authority().parse().unwrap());
+    let switch = Switch::start(working);
+    let mut client = rig.client(json!({ "Fleet": { "Address": switch.url, "TimeoutSeconds": 2 } }));
+    client.call("fleet_list_agents", json!({})).ends("ok");
+    for (opened, (fault, code)) in (1..).zip([(Behaviour::Die, "unavailable"), (Behaviour::Hang, "timeout")]) {
+        switch.spring(fault);
+        client.call("fleet_list_agents", json!({})).ends(code);
+        assert_eq!(switch.connections(), opened);
+        switch.spring(working);
+        client.call("fleet_list_agents", json!({})).ends("ok");
+        assert_eq!(switch.connections(), opened + 1);
+    }
 }
 
 #[test]

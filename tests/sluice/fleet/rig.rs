@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use flate2::Compression;
@@ -41,7 +41,7 @@ impl Rig {
         let [production, staging] = ["production", "staging"].map(|name| issue(name, Role::Collector(name.into())));
         let change_token = issue("agent", Role::Change);
         let flags: Vec<_> = flags.iter().map(ToString::to_string).collect();
-        let (process, address) = spawn(&deployment, "127.0.0.1:0", &flags);
+        let (process, address) = spawn(deployment.command(), "off", "127.0.0.1:0", &flags);
         Self { deployment, process, address, production, staging, change_token, flags }
     }
 
@@ -60,8 +60,12 @@ impl Rig {
 
     /// Kills it, and starts it again on the same port and folder.
     pub fn restart(&mut self) {
+        self.restart_as(self.deployment.command(), "off");
+    }
+
+    pub fn restart_as(&mut self, command: Command, log_level: &str) {
         self.kill();
-        (self.process, _) = spawn(&self.deployment, self.authority(), &self.flags);
+        (self.process, _) = spawn(command, log_level, self.authority(), &self.flags);
     }
 
     /// These settings, over those that lead to the hub.
@@ -128,9 +132,8 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
-fn spawn(deployment: &Deployment, listen: &str, flags: &[String]) -> (Child, String) {
-    let mut command = deployment.command();
-    command.args(["hub", "--json", "--log", "off", "--listen", listen]).args(flags).stdout(Stdio::piped());
+fn spawn(mut command: Command, log_level: &str, listen: &str, flags: &[String]) -> (Child, String) {
+    command.args(["hub", "--json", "--log", log_level, "--listen", listen]).args(flags).stdout(Stdio::piped());
     let mut process = command.spawn().unwrap();
     let mut line = String::new();
     BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();

@@ -10,7 +10,7 @@ use super::rig::Rig;
 use crate::support::Deployment;
 
 #[test]
-fn a_token_is_stored_hashed_and_its_revocation_ends_its_connections() {
+fn a_token_is_stored_hashed_and_its_revocation_ends_its_connections_until_it_is_replaced() {
     let rig = Rig::start();
     let token = |arguments: &[&str]| rig.deployment.run(&[&["hub", "token"], arguments].concat());
     let secret = token(&["new", "lab", "--collector", "lab"]).exits(0).stdout.trim().to_owned();
@@ -35,6 +35,13 @@ fn a_token_is_stored_hashed_and_its_revocation_ends_its_connections() {
     client.call("fleet_list_agents", json!({})).ends("ok");
     token(&["revoke", "agent"]).exits(0);
     client.call("fleet_list_agents", json!({})).ends("backend_denied");
+
+    let [secret, own] = [["lab", "--collector=lab"], ["agent", "--read"]]
+        .map(|[name, role]| token(&["new", name, role]).exits(0).stdout.trim().to_owned());
+    let _agent = Agent::join_as(&rig, &secret, 1, full_state(1));
+    client.call("fleet_list_agents", json!({})).ends("backend_denied");
+    let listed = rig.client(json!({ "Fleet": { "Token": own } })).call("fleet_list_agents", json!({}));
+    assert_eq!(listed.items()[0]["status"], "healthy");
 }
 
 #[test]
