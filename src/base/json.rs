@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 /// Stored JSON that nests deeper is treated as not parsing, since clients give up near here.
@@ -130,6 +131,16 @@ fn leading_string(json: &str) -> Option<(&str, bool)> {
         }
         (at, has_escape) = (at + 2, true);
     }
+}
+
+/// A string as it is, and any other value as JSON.
+pub fn plain_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// Empty if nothing is at the pointer.
+pub fn text_at(value: &Value, pointer: &str) -> String {
+    value.pointer(pointer).map(plain_text).unwrap_or_default()
 }
 
 /// For a person: a line for each value, indented.

@@ -125,9 +125,16 @@ impl Page {
         Self { total_count: Some(total), ..self }
     }
 
-    /// Says that the list goes on after `key`, as when a search stops before it has filled the page.
+    /// Says where the list goes on, if a search stopped there before it had filled the page.
     #[must_use]
-    pub fn continued_after(self, key: &impl Serialize) -> Self {
+    pub fn or_continued_after(self, key: Option<impl Serialize>) -> Self {
+        match key {
+            Some(key) if !self.truncated => self.continued_after(&key),
+            _ => self,
+        }
+    }
+
+    fn continued_after(self, key: &impl Serialize) -> Self {
         Self { truncated: true, next_cursor: Some(URL_SAFE_NO_PAD.encode(Json::of(key).as_str())), ..self }
     }
 }

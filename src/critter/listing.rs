@@ -115,7 +115,12 @@ impl Window {
             return self.part(source, &fetched, show);
         }
         // The rest of the rows may still be on their way, ahead of any other answer.
-        let session = if fetched.is_cut { session.renewed().await? } else { session };
+        let session = if fetched.is_cut {
+            drop(session);
+            site.read().await?
+        } else {
+            session
+        };
         let most = self.most_counted(&select);
         let Select { from, filter, .. } = &select;
         let counting = format!("select count(*) from (select from {from} e where {filter} limit {most} + 1) rows");
@@ -198,10 +203,8 @@ impl Window {
                 break;
             }
         }
-        let mut page = Page::fill_with_json(items, self.limit, &self.bound).with_total(total);
-        if let Some(cursor) = stopped_at.filter(|_| !page.truncated) {
-            page = page.continued_after(&cursor);
-        }
+        let page =
+            Page::fill_with_json(items, self.limit, &self.bound).with_total(total).or_continued_after(stopped_at);
         Listing { total_count_is_floor, has_several_sources, ..Listing::of(page, coverage) }
     }
 }

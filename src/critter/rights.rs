@@ -76,6 +76,9 @@ fn lacking<'a>(standings: &[Standing<'a>]) -> impl Iterator<Item = &'a Table> {
 }
 
 async fn standings<'a>(database: &Database, tables: Vec<&'a Table>, rights: &[&str]) -> Result<Vec<Standing<'a>>> {
+    if tables.is_empty() {
+        return Ok(Vec::new());
+    }
     let mut filter = Filter::default();
     let schemas = filter.bind(array_of(tables.iter().map(|table| &table.schema)));
     let names = filter.bind(array_of(tables.iter().map(|table| &table.name)));

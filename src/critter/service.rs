@@ -9,7 +9,7 @@ use super::postgres::Pool;
 use crate::base::{Code, Result, Scope, names};
 use crate::gate::Permit;
 use crate::settings::services::{ConnectionString, ServiceSettings};
-use crate::settings::{Faults, Profile, Settings};
+use crate::settings::{Profile, Settings};
 
 pub struct Services {
     all: Vec<Service>,
@@ -27,9 +27,9 @@ pub struct Service {
 }
 
 impl Services {
-    pub fn new(settings: &Settings) -> Result<Self, Faults> {
+    pub fn new(settings: &Settings) -> Self {
         let all = settings.services.iter().map(|(name, settings)| Service::new(name, settings)).collect();
-        Ok(Self { all, profile: settings.rules.profile })
+        Self { all, profile: settings.rules.profile }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 use uuid::Uuid;
 
 use super::{config, secrets};
+use crate::base::json::plain_text;
 use crate::base::token;
 use crate::fleet::api;
 use crate::otel;
@@ -92,7 +93,7 @@ impl Report {
 
 fn labels(description: opamp::Description) -> BTreeMap<String, String> {
     let label = |entry: otel::otlp::KeyValue| {
-        let value = otel::text(&otel::json(entry.value));
+        let value = plain_text(&otel::json(entry.value));
         (secrets::label(&entry.key), secrets::label(&otel::masked(&entry.key, &value)))
     };
     description.identifying.into_iter().chain(description.other).take(MAX_LABELS).map(label).collect()

@@ -38,11 +38,6 @@ pub fn json(value: Option<AnyValue>) -> Value {
     }
 }
 
-/// A string as it is, and any other value as JSON.
-pub fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
 /// The service that a resource's attributes name.
 pub fn service_name(resource: &Value) -> &str {
     resource.get("service.name").and_then(Value::as_str).unwrap_or("unknown_service")

@@ -61,10 +61,6 @@ impl Read for AuditQuery {
             state.audit_history(&filter, before, limit + 1)
         });
         let History { records, stopped_at } = searching.await?;
-        let page = Page::fill(records, limit, call.bound());
-        Ok(match stopped_at {
-            Some(moment) if !page.truncated => page.continued_after(&moment),
-            _ => page,
-        })
+        Ok(Page::fill_with_json(records, limit, call.bound()).or_continued_after(stopped_at))
     }
 }

@@ -19,16 +19,13 @@ pub struct Backends {
 }
 
 impl Backends {
-    /// Reports the faults of all backends at once.
     pub fn new(settings: &Settings) -> Result<Self, Faults> {
-        let (fleet, traces) = (settings.fleet.as_ref().map(Fleet::new), Traces::new(&settings.traces));
-        match (Chronicle::new(settings), Services::new(settings)) {
-            (Ok(chronicle), Ok(services)) => Ok(Self { chronicle, services, fleet, traces }),
-            (chronicle, services) => {
-                let faults = [chronicle.err(), services.err()];
-                Err(Faults(faults.into_iter().flatten().flat_map(|faults| faults.0).collect()))
-            }
-        }
+        Ok(Self {
+            chronicle: Chronicle::new(settings)?,
+            services: Services::new(settings),
+            fleet: settings.fleet.as_ref().map(Fleet::new),
+            traces: Traces::new(&settings.traces),
+        })
     }
 
     pub fn chronicle(&self) -> Result<&Chronicle> {

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::base::clock::Timestamp;
+use crate::base::json::plain_text;
 use crate::base::text;
 use crate::otel::{self, otlp, shown};
 
@@ -85,7 +86,7 @@ impl Span {
         let tagged = attributes.get("error").and_then(Value::as_str).filter(|tag| !["", "true"].contains(tag));
         let found = ERROR_ATTRIBUTES.iter().find_map(|name| {
             let value = attributes.get(name)?;
-            Some(if name.starts_with("http") { format!("HTTP {}", otel::text(value)) } else { otel::text(value) })
+            Some(if name.starts_with("http") { format!("HTTP {}", plain_text(value)) } else { plain_text(value) })
         });
         let message = stated.or(tagged.map(Into::into)).or(found);
         Some(shown(message.as_deref().unwrap_or("failed, with no message"), MAX_ERROR_BYTES))
@@ -95,7 +96,7 @@ impl Span {
         let attribute = |entry: otlp::KeyValue| {
             let value = match otel::json(entry.value) {
                 plain @ (Value::Bool(_) | Value::Number(_)) if !otel::names_secret(&entry.key) => plain,
-                other => text::clip(&otel::masked(&entry.key, &otel::text(&other)), MAX_NAME_BYTES).into(),
+                other => text::clip(&otel::masked(&entry.key, &plain_text(&other)), MAX_NAME_BYTES).into(),
             };
             (shown(&entry.key, MAX_NAME_BYTES), value)
         };
@@ -110,7 +111,7 @@ impl Span {
 /// Spans that came in Zipkin's or OpenTracing's form may have the attribute `error` in place of a status.
 fn has_error_tag(encoded: &[u8]) -> bool {
     const ENCODED_KEY: &[u8] = b"\x0a\x05error";
-    let is_tag = |entry: otlp::KeyValue| entry.key == "error" && otel::text(&otel::json(entry.value)) != "false";
+    let is_tag = |entry: otlp::KeyValue| entry.key == "error" && plain_text(&otel::json(entry.value)) != "false";
     encoded.windows(ENCODED_KEY.len()).any(|bytes| bytes == ENCODED_KEY)
         && otlp::Span::decode(encoded).is_ok_and(|span| span.attributes.into_iter().any(is_tag))
 }

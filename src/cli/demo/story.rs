@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::stage::{AGENT, Stage};
 use super::transcript::Transcript;
 use crate::base::clock::{Timestamp, describe_span};
+use crate::base::json::text_at;
 use crate::cli::Error;
 use crate::cli::output::{BAD, CAUTION, FAINT, GOOD, STRONG};
 use crate::demo::chronicle::Release;
@@ -51,14 +52,14 @@ impl Story {
     async fn find_the_faults(&mut self) -> Told<Value> {
         self.out.scene("What is wrong? One call tells.").await?;
         let health = self.ask(HEALTH, json!({}), "unhealthy").await?;
-        self.out.answer((BAD, "unhealthy:"), &format!("{} findings", text(&health, "/findingCount")))?;
+        self.out.answer((BAD, "unhealthy:"), &format!("{} findings", text_at(&health, "/findingCount")))?;
         let findings = health.get("findings").and_then(Value::as_array).cloned().unwrap_or_default();
         for finding in &findings {
-            self.out.heading(&text(finding, "/subject"))?;
+            self.out.heading(&text_at(finding, "/subject"))?;
             for (label, said) in [
-                ("", text(finding, "/evidence")),
-                ("cause:", text(finding, "/cause")),
-                ("repair:", text(finding, "/repair/tool")),
+                ("", text_at(finding, "/evidence")),
+                ("cause:", text_at(finding, "/cause")),
+                ("repair:", text_at(finding, "/repair/tool")),
             ] {
                 if !said.is_empty() {
                     self.out.detail((FAINT, label), &said)?;
@@ -71,10 +72,14 @@ impl Story {
 
     async fn heal_the_observer(&mut self, repair: &Value) -> Told {
         self.out.scene("The policy grants that repair, and it heals the observer.").await?;
-        let retried =
-            self.ask(&text(repair, "/tool"), repair.get("arguments").cloned().unwrap_or_default(), "changed").await?;
-        let result =
-            format!("partition {} has {}", text(&retried, "/before/0/partition"), text(&retried, "/after/0/result"));
+        let retried = self
+            .ask(&text_at(repair, "/tool"), repair.get("arguments").cloned().unwrap_or_default(), "changed")
+            .await?;
+        let result = format!(
+            "partition {} has {}",
+            text_at(&retried, "/before/0/partition"),
+            text_at(&retried, "/after/0/result")
+        );
         Ok(self.out.answer((GOOD, "changed:"), &result)?)
     }
 
@@ -84,7 +89,7 @@ impl Story {
         let jobs = self.ask("list_jobs", json!({ "status": "Running" }), "").await?;
         let [id, observer, created, done, steps] =
             ["id", "details", "created", "progress/successfulSteps", "progress/totalSteps"]
-                .map(|field| text(&jobs, &format!("/items/0/{field}")));
+                .map(|field| text_at(&jobs, &format!("/items/0/{field}")));
         let age = Timestamp::now().since(created.parse().map_err(|_| surprise("list_jobs", &jobs))?);
         self.out.answer(
             (STRONG, &format!("job {id}")),
@@ -97,19 +102,19 @@ impl Story {
 
     async fn restart_it_once_granted(&mut self, job: &Value) -> Told {
         self.out.scene("The operator adds a grant to the file: this one job, for 30 minutes.").await?;
-        let target = text(job, "/jobId");
+        let target = text_at(job, "/jobId");
         self.operate(&format!(
             "policy grant stop_job resume_job --store {STORE} --namespace {NAMESPACE} --target {target} --for 30m"
         ))
         .await?;
         for tool in ["stop_job", "resume_job"] {
             let answer = self.ask(tool, job.clone(), "changed").await?;
-            let after = Some(text(&answer, "/after/status")).filter(|status| !status.is_empty());
+            let after = Some(text_at(&answer, "/after/status")).filter(|status| !status.is_empty());
             self.out.answer(
                 (GOOD, "changed:"),
                 &format!(
                     "the job was {}, and is now {}",
-                    text(&answer, "/before/status"),
+                    text_at(&answer, "/before/status"),
                     after.as_deref().unwrap_or("done")
                 ),
             )?;
@@ -129,7 +134,7 @@ impl Story {
             tokio::time::sleep(POLL).await;
         }
         let health = self.ask(HEALTH, json!({}), "healthy").await?;
-        Ok(self.out.answer((GOOD, "healthy:"), &format!("{} findings", text(&health, "/findingCount")))?)
+        Ok(self.out.answer((GOOD, "healthy:"), &format!("{} findings", text_at(&health, "/findingCount")))?)
     }
 
     async fn revoke(&mut self, job: &Value) -> Told {
@@ -157,14 +162,7 @@ impl Story {
 
 /// An error's code, a change's outcome or a verdict. A plain read has none.
 fn ending(answer: &Value) -> String {
-    ["/error/code", "/outcome", "/status"].map(|pointer| text(answer, pointer)).concat()
-}
-
-fn text(value: &Value, pointer: &str) -> String {
-    match value.pointer(pointer) {
-        Some(Value::String(text)) => text.clone(),
-        other => other.map(Value::to_string).unwrap_or_default(),
-    }
+    ["/error/code", "/outcome", "/status"].map(|pointer| text_at(answer, pointer)).concat()
 }
 
 fn surprise(tool: &str, answer: &Value) -> Error {

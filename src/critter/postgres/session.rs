@@ -123,13 +123,6 @@ impl Session {
         Ok(self)
     }
 
-    /// Another read in this one's place.
-    pub async fn renewed(self) -> Result<Self> {
-        let (endpoint, timeout) = (self.endpoint.clone(), self.timeout);
-        drop(self);
-        Self::read(&endpoint, timeout).await
-    }
-
     /// Hands over rows as they arrive. Breaking off costs the connection.
     pub async fn each(&self, statement: &str, filter: &Filter, take: &mut TakeRow<'_>) -> Result<()> {
         let connection = self.connection()?;

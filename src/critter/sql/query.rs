@@ -8,6 +8,7 @@ use tokio_postgres::types::Type;
 use super::rows::Rows;
 use super::{AllowedTable, Catalog, Judged, Refusal, SqlAnswer, judge};
 use crate::base::bound::Bound;
+use crate::base::json::plain_text;
 use crate::base::{Code, Failure, Result, text};
 use crate::critter::Service;
 use crate::critter::layout::{Store, StoreKind, Table};
@@ -124,18 +125,18 @@ fn bind(judged: &Judged, given: &Map<String, Value>) -> Result<Filter> {
         )));
     }
     let mut filter = Filter::default();
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+
     for name in &judged.parameters {
         let value = given.iter().find(|(key, _)| bare(key) == *name).map(|(_, value)| value);
         let value = value.ok_or_else(|| Failure::invalid_argument(format!("parameters has no value for @{name}.")))?;
         match value {
             Value::Null => filter.bind_as(None, Type::UNKNOWN),
             Value::String(own) => filter.bind(own),
-            Value::Array(items) => filter.bind(array_of(items.iter().map(text))),
-            Value::Bool(_) => filter.bind_as(Some(text(value)), Type::BOOL),
-            Value::Object(_) => filter.bind_as(Some(text(value)), Type::JSONB),
+            Value::Array(items) => filter.bind(array_of(items.iter().map(plain_text))),
+            Value::Bool(_) => filter.bind_as(Some(plain_text(value)), Type::BOOL),
+            Value::Object(_) => filter.bind_as(Some(plain_text(value)), Type::JSONB),
             Value::Number(number) => filter.bind_as(
-                Some(text(value)),
+                Some(plain_text(value)),
                 match number.as_i64().map(i32::try_from) {
                     Some(Ok(_)) => Type::INT4,
                     Some(Err(_)) => Type::INT8,

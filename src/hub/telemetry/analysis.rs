@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::patterns::Miner;
 use super::samples::{Bucket, Sample, Stream};
+use crate::base::json::plain_text;
 use crate::base::{mask, text};
 use crate::fleet::ottl::{Condition, LEVELS, Record};
 use crate::fleet::{Signal, api};
@@ -77,7 +78,7 @@ impl Window {
         let mut miners = BTreeMap::<(&str, Option<usize>), Miner>::new();
         let mut totals = BTreeMap::<&str, f64>::new();
         for (stream, weight, Sample { record, .. }) in self.samples() {
-            miners.entry((&stream.service, level(record))).or_default().add(&otel::text(&record.subject), weight);
+            miners.entry((&stream.service, level(record))).or_default().add(&plain_text(&record.subject), weight);
             *totals.entry(&stream.service).or_default() += weight;
         }
         let all: f64 = totals.values().sum();

@@ -27,9 +27,9 @@ pub struct EventTypes {
     note: Option<&'static str>,
 }
 
+/// What every answer about an event type begins with.
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct EventTypeRow {
+pub struct EventTypeHeading {
     id: String,
     generation: u32,
     tombstone: bool,
@@ -37,6 +37,19 @@ struct EventTypeRow {
     owner: Option<Owner>,
     #[serde(skip_serializing_if = "Option::is_none")]
     source: Option<Source>,
+}
+
+impl From<&EventType> for EventTypeHeading {
+    fn from(&EventType { ref id, generation, tombstone, owner, source, .. }: &EventType) -> Self {
+        Self { id: id.clone(), generation, tombstone, owner, source }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct EventTypeRow {
+    #[serde(flatten)]
+    heading: EventTypeHeading,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     is_system: bool,
 }
@@ -52,11 +65,7 @@ impl Read for ListEventTypes {
 
     async fn run(self, call: &Call<'_>) -> Result<EventTypes> {
         let store = self.store.open(call).await?;
-        let row = |event_type: EventType| {
-            let is_system = event_type.is_system();
-            let EventType { id, generation, tombstone, owner, source, .. } = event_type;
-            EventTypeRow { id, generation, tombstone, owner, source, is_system }
-        };
+        let row = |it: EventType| EventTypeRow { heading: (&it).into(), is_system: it.is_system() };
         let page = Page::of(
             store.event_types().await?,
             |it| (it.is_system(), it.id.clone()),

@@ -53,12 +53,9 @@ pub fn event_page<'a, Item: Serialize>(
     bound: &Bound,
 ) -> Page {
     let items = read.events.iter().map(|event| ((range.newest_first, event.sequence_number), show(event)));
-    let page = Page::fill(items, range.limit, bound);
-    match read.next.filter(|_| !page.truncated) {
-        Some(next) if range.newest_first => page.continued_after(&(true, next.saturating_add(1))),
-        Some(next) => page.continued_after(&(false, next.saturating_sub(1))),
-        None => page,
-    }
+    let last_read =
+        read.next.map(|next| if range.newest_first { next.saturating_add(1) } else { next.saturating_sub(1) });
+    Page::fill(items, range.limit, bound).or_continued_after(last_read.map(|last| (range.newest_first, last)))
 }
 
 /// An event with its content. Showing it needs [`Capability::Events`](crate::settings::Capability::Events).

@@ -16,6 +16,7 @@ pub(super) mod replay;
 mod server;
 mod step_projection;
 
+pub use definitions::EventTypeHeading;
 pub use event_page::{EventItem, event_filter, event_page, paged_range};
 pub use events::GetEvents;
 pub use failures::{AttemptItem, FailureItem};

@@ -77,10 +77,7 @@ impl Read for RunAdHocProjection {
         let echo_bytes = GUIDANCE.len() + filter.event_types.iter().map(|id| id.len() + 3).sum::<usize>();
         let instances = fold.into_instances().map(|instance| (instance.event_source_id.clone(), instance));
         let page = Page::fill(instances, limit, &call.bound().less(echo_bytes)).with_total(total);
-        let page = match last {
-            Some(last) if !page.truncated => page.continued_after(&last),
-            _ => page,
-        };
+        let page = page.or_continued_after(last);
         let projected = Projected {
             scope: namespace.scope(),
             event_types,

@@ -7,8 +7,8 @@ use super::model::{self, Consumer, Definitions, Model};
 use super::schema::{Property, Schema};
 use crate::base::page::{Page, Paging};
 use crate::base::{Failure, Json, Result, Scope};
-use crate::chronicle::{EventType, Generation, ObserverKind, Owner, Source};
-use crate::tools::chronicle::{InStore, Place, given};
+use crate::chronicle::{EventType, Generation, ObserverKind, Owner};
+use crate::tools::chronicle::{EventTypeHeading, InStore, Place, given};
 use crate::tools::{Call, Read, Toolset};
 
 /// Shows an event type's properties, with their JSON and C# types. Use it before you read or write code for its events.
@@ -26,13 +26,8 @@ pub struct DescribeEventType {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Described {
-    id: String,
-    generation: u32,
-    tombstone: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    owner: Option<Owner>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    source: Option<Source>,
+    #[serde(flatten)]
+    heading: EventTypeHeading,
     /// Null if the schema does not parse.
     properties: Option<Vec<Property>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -41,19 +36,10 @@ pub struct Described {
 
 impl Described {
     fn new(event_type: &EventType, caveat: Option<String>) -> Self {
-        let EventType { generation, tombstone, owner, source, .. } = *event_type;
         let properties = Schema::parse(&event_type.schema).map(|schema| schema.properties);
         let unreadable =
             properties.is_none().then(|| "Its schema does not parse, so its properties are unknown.".to_owned());
-        Self {
-            id: event_type.id.clone(),
-            generation,
-            tombstone,
-            owner,
-            source,
-            properties,
-            note: caveat.or(unreadable),
-        }
+        Self { heading: event_type.into(), properties, note: caveat.or(unreadable) }
     }
 }
 

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::mermaid::{Figure, Flowchart};
 use crate::base::clock::Timestamp;
+use crate::base::json::text_at;
 use crate::base::page::{Page, Paging};
 use crate::base::{Failure, Json, Result, Scope, mask};
 use crate::chronicle::{Causation, Event, EventRange, Identity, MAX_EVENTS};
@@ -122,14 +123,10 @@ fn cause(Causation { kind, occurred, mut properties }: Causation) -> Cause {
 /// It is drawn from the items as they are shown, so that it cannot show what they redact.
 fn draw(items: &[Json], room: usize) -> (String, Option<String>) {
     let events: Vec<Value> = items.iter().filter_map(Json::decode).collect();
-    let text = |event: &Value, pointer| match event.pointer(pointer) {
-        Some(Value::String(text)) => text.clone(),
-        other => other.map(Value::to_string).unwrap_or_default(),
-    };
-    let label = |event| format!("{} {}", text(event, "/sequenceNumber"), text(event, "/eventType"));
+    let label = |event| format!("{} {}", text_at(event, "/sequenceNumber"), text_at(event, "/eventType"));
     let (mut chart, mut previous, mut drawn) = (Flowchart::top_down(), None, 0);
-    for correlated in events.chunk_by(|a, b| text(a, "/correlationId") == text(b, "/correlationId")) {
-        let id = correlated.first().map(|event| text(event, "/correlationId")).unwrap_or_default();
+    for correlated in events.chunk_by(|a, b| text_at(a, "/correlationId") == text_at(b, "/correlationId")) {
+        let id = correlated.first().map(|event| text_at(event, "/correlationId")).unwrap_or_default();
         let fits = chart.within(room, |chart| {
             chart.group(&format!("correlation {id:.8}"), |chart| {
                 correlated.iter().for_each(|event| _ = chart.node(Figure::Event, &label(event)))
@@ -139,8 +136,8 @@ fn draw(items: &[Json], room: usize) -> (String, Option<String>) {
                 if let Some(before) = previous.replace(node) {
                     chart.arrow(before, node);
                 }
-                let names =
-                    ["/causedBy/name", "/causedBy/userName", "/causedBy/subject"].map(|pointer| text(event, pointer));
+                let names = ["/causedBy/name", "/causedBy/userName", "/causedBy/subject"]
+                    .map(|pointer| text_at(event, pointer));
                 if let Some(name) = names.iter().find(|name| !name.is_empty()) {
                     let person = chart.node(Figure::Person, name);
                     chart.dotted_arrow(person, node);
